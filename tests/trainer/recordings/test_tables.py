@@ -133,6 +133,21 @@ def test_a_counter_becomes_a_rate_at_full_precision(tmp_path):
     assert_columns(recording, {"meter": [NAN, 0.5, 1.25, NAN], "t": [5] * 4})
 
 
+def test_a_sensor_has_the_configs_settings_or_else_the_models_kind(tmp_path):
+    path = saved(tmp_path, wide(3600, meter=[10, 12, 15], flow=[4, 6, 9], t=5))
+    recording = read(
+        path,
+        config=config(tmp_path, "sensors: {flow: {unit: l/s}}"),
+        model_kinds={"meter": "counter", "flow": "counter"},
+    )
+    assert_columns(recording, {"meter": [NAN, 2, 3], "flow": [4, 6, 9], "t": [5] * 3})
+    assert {name: (rules.kind, rules.unit) for name, rules in recording.rules.items()} == {
+        "meter": ("counter", None),
+        "flow": ("gauge", "l/s"),
+        "t": ("gauge", None),
+    }
+
+
 def influx(*tables):
     text = ""
     for tags, field, values in tables:

@@ -7,6 +7,7 @@ import numpy as np
 
 from askance.core.errors import AskanceError
 from askance.core.payloads.words import plain
+from askance.core.units import read_section
 from askance.node.intake.settings import SensorSettings
 from askance_trainer.recordings import names
 from askance_trainer.recordings.cells import Numbers
@@ -31,7 +32,6 @@ def choose_sensors(series: list[Series], options: ReadOptions, ledger: Ledger) -
     for name in ledger.ignored(list(columns)):
         del columns[name]
     ledger.check_ignored()
-    configured = options.config.sensors if options.config else {}
     wanted = _wanted(columns, options, ledger)
     sensors: dict[str, Sensor] = {}
     orders: dict[tuple[int, ...], Order] = {}
@@ -42,7 +42,7 @@ def choose_sensors(series: list[Series], options: ReadOptions, ledger: Ledger) -
         for name in wanted.get(column, ()):
             if key not in orders:
                 orders[key] = Order.of([piece.times for piece in pieces])
-            settings = configured.get(name) or SensorSettings()
+            settings = settings_of(name, options)
             numbers = _numbers(pieces, name, settings)
             is_required = bool(options.model) or settings.topic is not None
             if ledger.admits(name, numbers, unnamed=name == "column 1") or is_required:
@@ -50,6 +50,13 @@ def choose_sensors(series: list[Series], options: ReadOptions, ledger: Ledger) -
     del clocks
     _report(sensors, max((order.repeats for order in orders.values()), default=0), ledger)
     return sensors
+
+
+def settings_of(name: str, options: ReadOptions) -> SensorSettings:
+    """The config's settings for a sensor, or else the defaults with the kind that the model has."""
+    if options.config and name in options.config.sensors:
+        return options.config.sensors[name]
+    return read_section({"kind": options.model_kinds.get(name, "gauge")}, SensorSettings)
 
 
 def _by_name(series: Sequence[Series]) -> Columns:

@@ -19,7 +19,7 @@ from askance_trainer.recordings.dates import Stamps, offset_of
 from askance_trainer.recordings.frames import to_frames
 from askance_trainer.recordings.order import localised
 from askance_trainer.recordings.recording import ReadOptions, Recording
-from askance_trainer.recordings.sensors import choose_sensors
+from askance_trainer.recordings.sensors import choose_sensors, settings_of
 from askance_trainer.recordings.series import (
     Series,
     drop_bookkeeping,
@@ -74,6 +74,7 @@ def read_tables(paths: Sequence[Path], options: ReadOptions) -> Recording:
         naive=not zoned,
         time_column=tables[0].time_column,
         notes=ledger.notes(),
+        rules={each: settings_of(each, options) for each in used},
     )
 
 

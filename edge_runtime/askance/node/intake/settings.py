@@ -31,6 +31,7 @@ class SensorSettings(SensorRules, frozen=True):
     availability: TopicFilter | None = None
     poll: PollSettings | None = None
     column: str | None = None  # its name in an exported history. None: its own name
+    unit: str | None = None  # a label for alerts, such as "°C"; nothing is converted
 
     @property
     def takes_retained(self) -> bool:
