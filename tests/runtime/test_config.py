@@ -1,14 +1,17 @@
 import contextlib
+import json
 import math
 import re
 from pathlib import Path
 
 import pytest
+import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
 from askance.adapters.config import Config, load_config, load_device_config
 from askance.adapters.config.suggestions import fields_of
+from askance.adapters.trainer_config import load_trainer_config
 from askance.adapters.zone import system_zone
 from askance.core.errors import AskanceError
 
@@ -102,7 +105,14 @@ BOMB = "a: &a [x, x]\n" + "".join(
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("", "broker: is required"),
+        ("", "is empty"),
+        ("# to do\n---\n", "is empty"),
+        ("interval: 1m", "broker: is required"),
+        ("device:\xa0a\ninterval:\xa01m", "line 1: it has a no-break space"),
+        ("device: a\nbroker:\n\xa0\xa0url: x", "line 3: it has a no-break space"),
+        (SMALLEST.replace("SENSOR,", "SENSOR\u200b,"), "line 6: it has a zero width space"),
+        (SMALLEST + '  "\\ud83d": {topic: a}', "line 7: a \\u escape is only half"),
+        ('device: "\\UFFFFFFFF"', "no character"),
         ("- a", "not a list"),
         ("sensors:\n\ta: 1", "not tabs"),
         ("broker: {url: #}", "not valid YAML"),
@@ -115,12 +125,50 @@ BOMB = "a: &a [x, x]\n" + "".join(
         ("training: {a: !!python/name:os.system }", "training.a"),
         (SMALLEST + "stream: {topic: a, rate: 250}", "kind: ecg"),
         (SMALLEST + "selection: {budget: 1, always: [boilr]}", "boilr"),
-        (SMALLEST.replace('"}', '", username: a, password_file: gone}'), "gone"),
+        (SMALLEST.replace('"}', '", username: a, password_file: a}'), "password_file"),
     ],
     ids=lambda text: text[:20].encode("unicode_escape").decode(),
 )
 def test_a_bad_file_gets_its_cause(file, text, cause):
     assert cause in mistakes(file, text)
+
+
+def test_a_config_written_by_a_json_library_keeps_its_emoji(file):
+    sensors = {"fridge \N{ICE CUBE}": {"topic": "\N{HOUSE BUILDING}/t", "unit": "k\xa0W"}}
+    text = json.dumps({**yaml.safe_load(SMALLEST), "sensors": sensors})
+    ((name, sensor),) = load(file, text).sensors.items()
+    assert {name: {"topic": sensor.topic, "unit": sensor.unit}} == sensors
+
+
+SECRET = "hunter2"
+SLIPS = [
+    *(f"password{mark}{SECRET}" for mark in (":", "=", " ", ": ", ": a,", ": a: ", ": 'a'")),
+    *(f"password: {mark}{SECRET}" for mark in ("*", "&", "!", "!a!", "!!", "%", "@", "|", '"\\')),
+    *(f"{key}: {SECRET}" for key in ("password_file", "ca_file", "cert_file", "keepalive", "<<")),
+    *(f"client_id: {form % SECRET}" for form in ("[!%s a]", "{%s: a}", "[!!int %s]", "[*%s]")),
+    f"{SECRET}: a, {SECRET}: b",
+]
+
+
+@pytest.mark.parametrize("slip", SLIPS)
+@pytest.mark.parametrize(
+    "form",
+    ["broker: {url: 'mqtts://h', username: a, %s}", "broker:\n url: mqtts://h\n username: a\n %s"],
+    ids=["flow", "block"],
+)
+def test_no_message_quotes_a_password_however_it_was_mistyped(file, form, slip):
+    report = mistakes(file, f"{form % slip}\nnotify: [{{{slip}}}]\n")
+    assert "line" in report and SECRET[1:] not in report
+    file.write_text(form % slip)
+    with pytest.raises(AskanceError) as raised:
+        load_trainer_config(file, connecting=True)
+    assert SECRET[1:] not in str(raised.value)
+
+
+def test_a_password_that_strayed_from_its_section_is_not_quoted(file):
+    report = mistakes(file, SMALLEST + f"  b: {{topic: b, password:{SECRET}}}")
+    assert "line 7: sensors.b.password...: unknown key (write key: value" in report
+    assert SECRET not in report
 
 
 def keys_of(kind):

@@ -7,6 +7,7 @@ import msgspec
 
 from askance.adapters.broker import BrokerSettings
 from askance.adapters.config import read_settings
+from askance.adapters.config.device import review_broker
 from askance.core.units import Duration, Section
 
 
@@ -18,6 +19,9 @@ class TrainerConfig(Section, frozen=True):
     job_timeout_s: Duration = msgspec.field(default=Duration(1800), name="job_timeout")
 
 
-def load_trainer_config(path: Path) -> TrainerConfig:
-    config = read_settings(path, TrainerConfig)
+def load_trainer_config(path: Path, *, connecting: bool = False) -> TrainerConfig:
+    """Only a command that is `connecting` to the broker needs its password and certificates."""
+    config = read_settings(
+        path, TrainerConfig, lambda config: review_broker(config.broker) if connecting else ()
+    )
     return msgspec.structs.replace(config, state_dir=path.absolute().parent / config.state_dir)

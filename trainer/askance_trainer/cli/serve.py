@@ -20,7 +20,7 @@ def command(path: Path, log_format: Literal["text", "json"]) -> None:
     from askance_trainer.fleet.process import run_service
 
     start_logging(log_format)
-    config = load_trainer_config(path)
+    config = load_trainer_config(path, connecting=True)
     # Only the workers import torch, and they would find it missing at the first job.
     if config.dask_scheduler is None and importlib.util.find_spec("torch") is None:
         raise ModuleNotFoundError(name="torch")

@@ -99,10 +99,7 @@ def review_for_device(config: Config) -> Iterator[tuple[str, str]]:
     if config.device is None:
         yield "device", "is required: a name such as plantroom"
     if config.broker:
-        try:
-            check_secrets(config.broker)
-        except AskanceError as error:
-            yield "broker", str(error)
+        yield from review_broker(config.broker)
     elif not (config.waveform and config.waveform.stdin):
         yield "broker", 'is required, for example {url: "mqtt://127.0.0.1:1883"}'
     if config.kind == "windows":
@@ -112,6 +109,19 @@ def review_for_device(config: Config) -> Iterator[tuple[str, str]]:
             yield "stream", "is required: its topic and its sampling rate"
     elif config.waveform is None:
         yield from _review_sensors(config)
+
+
+def review_broker(broker: BrokerSettings) -> Iterator[tuple[str, str]]:
+    """Files are named by their key: what was typed for a path may be the secret itself."""
+    keys = ("password_file", "ca_file", "cert_file", "key_file")
+    paths = {key: str(path) for key in keys if (path := getattr(broker, key))}
+    try:
+        check_secrets(broker)
+    except AskanceError as error:
+        mistake = str(error)
+        for key in sorted(paths, key=lambda key: -len(paths[key])):
+            mistake = mistake.replace(f"{key} {paths[key]}", key).replace(paths[key], f"the {key}")
+        yield "broker", mistake
 
 
 def _review_sensors(config: Config) -> Iterator[tuple[str, str]]:

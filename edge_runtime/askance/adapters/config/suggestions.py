@@ -32,6 +32,19 @@ def fields_of(kind: type[msgspec.Struct]) -> tuple[msgspec.structs.FieldInfo, ..
     return msgspec.structs.fields(kind)
 
 
+def is_known_key(name: str, root: type[msgspec.Struct]) -> bool:
+    """Whether it is a key of any section, or what other tools call one."""
+    return name in _KNOWN_AS or name in _keys_of(root)
+
+
+@functools.cache
+def _keys_of(kind: object) -> frozenset[str]:
+    if isinstance(kind, type) and issubclass(kind, msgspec.Struct):
+        fields = fields_of(kind)
+        return frozenset(f.encode_name for f in fields).union(*(_keys_of(f.type) for f in fields))
+    return frozenset().union(*map(_keys_of, get_args(kind)))
+
+
 def suggest(text: str, choices: Sequence[str]) -> tuple[str, str]:
     """The likeliest choice, or "", and the advice to give."""
     near = difflib.get_close_matches(text.lower()[:64], choices, n=1)
