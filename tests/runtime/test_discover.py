@@ -65,6 +65,45 @@ def test_a_lone_waveform_gives_a_waveform_config(file):
     assert (config.kind, config.waveform.rate_hz, config.waveform.field) == ("ecg", 130, "samples")
 
 
+NOW_S = 1_799_077_770
+
+
+@given(
+    st.sampled_from(["id", "tagId", "point_id", "name", "address", "value_type"]),
+    st.permutations(range(3)),
+    st.sampled_from([NOW_S, NOW_S * 1000, str(NOW_S * 10**9), "2027-01-04T15:49:30Z"]),
+)
+def test_list_items_are_picked_by_their_id_in_whatever_order_they_come(file, key, order, stamp):
+    items = [{"unit": "bar", key: f"PLC.{n}x", "v": n, "q": True, "t": stamp} for n in range(3)]
+    config = discover(file, [("plc", json.dumps({"at": stamp, "values": items}).encode())])
+    later = json.dumps({"values": [items[n] for n in order[:2]]}).encode()
+    heard = probe(config, [("plc", later)])
+    assert {s.match[f"values.*.{key}"]: heard[n].value for n, s in config.sensors.items()} == {
+        f"PLC.{n}x": n if n in order[:2] else None for n in range(3)
+    }
+    assert len(config.sensors) == 3
+
+
+@pytest.mark.parametrize(
+    ("payload", "fields"),
+    [
+        ({"temperature": 21, "battery": 97, "voltage": 2985}, ["temperature"]),
+        ({"temperature": 21, "voltage": 3015}, ["temperature"]),
+        ({"tempc": 21, "batt": 80, "volt": 2.9}, ["tempc"]),
+        ({"t": 21, "BatV": 3.6, "batteryVoltage": 3.6, "vbat": 3.6, "Vcc": 3.3}, ["t"]),
+        ({"t": 21, "lastSeen": 5, "when": NOW_S}, ["t"]),
+        ({"voltage": 231, "power": 40}, ["power", "voltage"]),
+        ({"voltage": 231, "battery": 100}, ["voltage"]),
+        ({"voltage": 2.5, "bath": 38}, ["bath", "voltage"]),
+        ({"energy_wh": NOW_S, "air_quality": 3}, ["air_quality", "energy_wh"]),
+        ({"values": [{"id": "Battery", "v": 3}, {"id": 7, "v": 1}]}, ["values.*.v"]),
+    ],
+)
+def test_neither_clocks_nor_batteries_are_taken_for_sensors(file, payload, fields):
+    config = discover(file, [("zigbee2mqtt/hall", json.dumps(payload).encode())])
+    assert [sensor.field for sensor in config.sensors.values()] == fields
+
+
 names = st.text("a:#{}[],'\"\\ .é\u2028\n&*!-0", max_size=6)
 
 

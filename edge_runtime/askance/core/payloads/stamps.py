@@ -1,7 +1,7 @@
 """The timestamps that devices put in their payloads."""
 
 import math
-from datetime import datetime, tzinfo
+from datetime import datetime, timezone, tzinfo
 
 import msgspec
 
@@ -9,6 +9,7 @@ from askance.core.payloads.words import to_number
 
 # Outside these years, 1990 to 2100, a clock has not been set since its device started.
 _EARLIEST_S, _LATEST_S = 631_152_000.0, 4_102_444_800.0
+_RECENT_S = 1_500_000_000.0  # 2017
 
 
 def read_stamp(value: object, zone: tzinfo, near: float) -> float | None:
@@ -33,6 +34,12 @@ def read_stamp(value: object, zone: tzinfo, near: float) -> float | None:
     if seconds is None:
         return None
     return seconds if _EARLIEST_S <= seconds <= _LATEST_S else math.nan
+
+
+def is_stamp(value: object) -> bool:
+    """Whether a value, met with no word on what it is, looks like a recent timestamp."""
+    seconds = read_stamp(value, timezone.utc, 0)
+    return seconds is not None and seconds >= _RECENT_S
 
 
 def _read_date(text: str, zone: tzinfo, near: float) -> float | None:

@@ -8,7 +8,13 @@ from collections.abc import Iterator, Mapping
 
 from askance.core.model import MAX_SENSORS
 from askance.core.units import describe_duration
-from askance.node.survey.naming import availability_topic, guess_kind, is_housekeeping, name_for
+from askance.node.survey.naming import (
+    availability_topic,
+    guess_kind,
+    is_clock,
+    name_for,
+    site_sensors,
+)
 from askance.node.survey.survey import MAX_SERIES, Series, Survey
 
 _INTERVALS = {1: "1s", 5: "5s", 10: "10s", 30: "30s", 60: "1m", 300: "5m", 600: "10m", 900: "15m"}
@@ -35,8 +41,8 @@ def config_text(survey: Survey, device: str, broker: Mapping[str, object], zone:
     """Whatever came from the broker stays inside a quoted value or a comment."""
     heard = sorted(survey.series.values(), key=lambda s: (s.topic, s.match, s.field))
     chunks = [series for series in heard if series.chunk]
-    values = [series for series in heard if not series.chunk]
-    sensors = [series for series in values if not is_housekeeping(series)]
+    values = [series for series in heard if not series.chunk and not is_clock(series)]
+    sensors = site_sensors(values)
     lines = [
         f"# Written by `askance discover` from {survey.messages:,} messages. Rename the sensors,",
         "# delete those you do not care about, then try `askance check FILE --live`.",
@@ -59,7 +65,7 @@ def config_text(survey: Survey, device: str, broker: Mapping[str, object], zone:
     if chunks and not sensors:
         lines += _stream_lines(chunks[0])
     else:
-        lines += _sensor_lines(survey, values, (sensors or values)[:MAX_SENSORS])
+        lines += _sensor_lines(survey, values, sensors[:MAX_SENSORS])
         for series in chunks:
             lines += ["", "# A waveform needs a device of its own, with these in place of sensors:"]
             lines += [f"# {line}" for line in _stream_lines(series)]

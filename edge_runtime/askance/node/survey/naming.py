@@ -1,9 +1,11 @@
 """Guesses from a series' topic and field: a name for it, its kind, and whether it is a sensor."""
 
 import re
-from collections.abc import Collection
+from collections import defaultdict
+from collections.abc import Collection, Sequence
 
 from askance.core.framing.rules import SensorKind
+from askance.core.payloads.stamps import is_stamp
 from askance.node.survey.survey import Series
 
 # Levels and keys that say which firmware it is, not which sensor.
@@ -16,8 +18,12 @@ _PLUMBING = re.compile(
 _HOUSEKEEPING = re.compile(
     r"(^|_)(id|ts|time|timestamp|seen|linkquality|lqi|rssi|snr|battery|uptime|uptimesec|heap|wifi|"
     r"sleep|loadavg|mqttcount|update|version|seq|f_?cnt|f_?port|dr|adr|confirmed|rx_?metadata|"
-    r"rx_?info|tx_?info|settings|by_minute|yesterday|freq|sys|frm_payload|deviceinfo)(_|$)"
+    r"rx_?info|tx_?info|settings|by_minute|yesterday|freq|sys|frm_payload|deviceinfo|millis)(_|$)"
+    r"|(^|_)q$|^quality$"  # a gateway's flag on each value
 )
+_BATTERY = re.compile(r"(^|_)(v?batt?(ery)?(m?v|volts?|voltage|level)?|vcc|vdd)(_|$)")
+_VOLTAGE = re.compile(r"(^|_)(volts?|voltage)(_m?v)?$")
+_METERED = re.compile(r"(^|_)(current|a?power|energy)$")
 _TOTALS = re.compile(r"(^|_)(total|today|energy|kwh|wh|counter|pulses|consumption|rain_mm)$")
 _LONGEST_NAME = 80
 
@@ -32,9 +38,51 @@ def _value_name(series: Series) -> str:
     return _slug(series.field or (levels or [""])[-1])
 
 
-def is_housekeeping(series: Series) -> bool:
-    """A battery level, a signal strength, a serial number: about the device, not the site."""
-    return _HOUSEKEEPING.search(_value_name(series)) is not None
+def is_clock(series: Series) -> bool:
+    """A timestamp, under whatever name. Only a meter counts as high."""
+    return is_stamp(series.value) and not _TOTALS.search(_value_name(series))
+
+
+def site_sensors(heard: Sequence[Series]) -> list[Series]:
+    """Those about the site: not a battery level, a signal strength or a serial number."""
+    names_by_device: dict[object, set[str]] = defaultdict(set)
+    for series in heard:
+        names_by_device[_device(series)].add(_words(series))
+    return [
+        series
+        for series in heard
+        if not _is_housekeeping(series)
+        and not _is_battery_voltage(series, names_by_device[_device(series)])
+    ]
+
+
+def _device(series: Series) -> object:
+    """Its fields share a message, and its bare values all but the last level of their topics."""
+    return (series.topic, series.match) if series.field else series.topic.rpartition("/")[0]
+
+
+def _words(series: Series) -> str:
+    """The value's name with the words of camelCase set apart."""
+    return _split(series.field) if series.field else _value_name(series)
+
+
+def _split(name: str) -> str:
+    return _slug(re.sub("(?<=[a-z])(?=[A-Z])", "_", name))
+
+
+def _is_housekeeping(series: Series) -> bool:
+    if _HOUSEKEEPING.search(_value_name(series)) or _HOUSEKEEPING.search(_words(series)):
+        return True
+    item_ids = [_split(value) for path, value in series.match if "*" in path]
+    return any(map(_BATTERY.search, [_words(series), *item_ids]))
+
+
+def _is_battery_voltage(series: Series, names: Collection[str]) -> bool:
+    """Zigbee and Bluetooth sensors call it just `voltage`, as meters do that of the mains."""
+    if not _VOLTAGE.search(_words(series)) or any(map(_METERED.search, names)):
+        return False
+    is_a_cell_in_mv = 2000 <= series.value <= 4500
+    return is_a_cell_in_mv or (not 15 < series.value < 1000 and any(map(_BATTERY.search, names)))
 
 
 def guess_kind(series: Series) -> SensorKind:
