@@ -1,6 +1,7 @@
 """train, replay, inspect, bench and example, as a user types them."""
 
 import json
+import os
 import subprocess
 import sys
 
@@ -10,6 +11,7 @@ import pytest
 
 from askance.cli.main import main
 from support import office
+from support.ecg import heart, steady
 
 
 @pytest.fixture
@@ -149,3 +151,19 @@ def test_a_waveform_is_refused_by_the_models_kind(askance, tmp_path):
 def test_settings_that_no_replay_could_run_with_are_refused_in_training(askance, tmp_path):
     (tmp_path / "c.yaml").write_text("selection: {budget: 0.7, always: [zz]}")
     assert "zz" in askance("train history.csv -o new.model --config c.yaml", 2)
+
+
+def test_files_made_from_an_ecg_are_for_their_owner_only(askance, tmp_path):
+    beats = heart(steady(120))
+    pd.DataFrame({"time": beats.times, "ecg": beats.values}).to_csv("ecg.csv", index=False)
+    (tmp_path / "s.csv").touch(0o644)
+    umask = os.umask(0o022)
+    try:
+        askance("train ecg.csv --kind ecg -o ecg.model")
+        outputs = "--scores s.csv --alerts a.jsonl --report r.html --annotations b.atr"
+        askance(f"replay ecg.model ecg.csv {outputs}")
+        askance("replay office.model later.csv --scores office.csv")
+    finally:
+        os.umask(umask)
+    written = ["ecg.model", "s.csv", "a.jsonl", "r.html", "b.atr", "office.csv"]
+    assert [(tmp_path / name).stat().st_mode & 0o777 for name in written] == [*[0o600] * 5, 0o644]

@@ -1,12 +1,15 @@
 """Opening SQLite so that a commit survives a power cut."""
 
+import os
 import re
+import shutil
 import sqlite3
+import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
-from askance.adapters.folder import PRIVATE_FILE
+from askance.adapters.files import PRIVATE_FILE
 from askance.protocol.formats import check_version
 
 _BUSY_S = 10.0
@@ -32,6 +35,30 @@ def connect(path: Path, schema: str, version: int) -> sqlite3.Connection:
         database.close()
         raise
     return database
+
+
+def connect_to_read(path: Path, version: int) -> sqlite3.Connection:
+    """Needs no right to write the file or its folder, and changes no row."""
+    writable = all(os.access(each, os.W_OK, effective_ids=True) for each in (path, path.parent))
+    database = sqlite3.connect(path, _BUSY_S) if writable else _copy_in_memory(path)
+    try:
+        check_version(database.execute("PRAGMA user_version").fetchone()[0], version, str(path))
+    except BaseException:
+        database.close()
+        raise
+    return database
+
+
+def _copy_in_memory(path: Path) -> sqlite3.Connection:
+    """To read a write-ahead log, which holds the latest commits, SQLite writes beside it."""
+    with tempfile.TemporaryDirectory() as folder:
+        copy = shutil.copyfile(path, Path(folder) / path.name)
+        with suppress(FileNotFoundError):
+            shutil.copyfile(f"{path}-wal", f"{copy}-wal")
+        database = sqlite3.connect(":memory:")
+        with closing(sqlite3.connect(copy)) as source:
+            source.backup(database)
+        return database
 
 
 @contextmanager

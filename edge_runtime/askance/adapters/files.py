@@ -6,9 +6,21 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
+from askance.core.model import Stream
+
+PRIVATE_FILE, ORDINARY_FILE = 0o600, 0o666
+
+
+def mode_for(stream: Stream) -> int:
+    """The mode of a file made from a stream.
+
+    Every kind but `sensors` may be a person's heart or brain, and is for its owner only.
+    """
+    return ORDINARY_FILE if stream.kind == "sensors" else PRIVATE_FILE
+
 
 @contextmanager
-def replacing(path: Path, mode: int = 0o666) -> Iterator[BinaryIO]:
+def replacing(path: Path, mode: int = PRIVATE_FILE) -> Iterator[BinaryIO]:
     """A file that takes the place of `path` once it is whole and on the disk."""
     if path.exists() and not path.is_file():  # a pipe or a device, such as /dev/stdout
         with path.open("wb") as file:

@@ -6,10 +6,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from askance.adapters.files import replacing
+from askance.adapters.files import PRIVATE_FILE, replacing
 from askance.core.errors import AskanceError
 
-PRIVATE_FOLDER, PRIVATE_FILE = 0o700, 0o600
+__all__ = ["PRIVATE_FILE", "Folder"]
+
+PRIVATE_FOLDER = 0o700
 
 
 class Folder:

@@ -4,10 +4,11 @@ import sqlite3
 import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from askance.adapters.database import connect, is_corrupt, transaction
+from askance.adapters.database import connect, connect_to_read, is_corrupt, transaction
 from askance.protocol.messages import Entry, Position
 
 LOG_VERSION = 1
@@ -28,8 +29,15 @@ class LogStore:
     With `on_damage`, a corrupt database is set aside, and what can be read of it copied.
     """
 
-    def __init__(self, folder: Path, on_damage: Callable[[str], None] | None = None) -> None:
+    def __init__(
+        self,
+        folder: Path,
+        on_damage: Callable[[str], None] | None = None,
+        *,
+        read_only: bool = False,
+    ) -> None:
         self._path, self._on_damage = folder / LOG_FILE, on_damage
+        self._connect = partial(connect_to_read, version=LOG_VERSION) if read_only else _connect
         self._database: sqlite3.Connection | None = None
 
     def newest(self) -> int:
@@ -74,7 +82,7 @@ class LogStore:
     @contextmanager
     def _open(self) -> Iterator[sqlite3.Connection]:
         try:
-            self._database = self._database or _connect(self._path)
+            self._database = self._database or self._connect(self._path)
             yield self._database
         except (sqlite3.Error, UnicodeDecodeError) as error:
             self.close()

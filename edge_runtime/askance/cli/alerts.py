@@ -35,7 +35,7 @@ def command(path: Path, only_open: bool, notices: bool, last: int, as_json: bool
     if not (config.state_dir / LOG_FILE).exists():
         raise AskanceError(f"there is no alert log in {config.state_dir}: the device has not run")
     latest: dict[str, bytes] = {}
-    with closing(LogStore(config.state_dir)) as store:
+    with closing(LogStore(config.state_dir, read_only=True)) as store:
         after = 0
         while entries := store.read(after, 1000):
             after = entries[-1].position.sequence

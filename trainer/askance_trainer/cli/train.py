@@ -35,7 +35,7 @@ def command(
 ) -> None:
     """Learn what is normal from recordings, and write a model file."""
     from askance.adapters.config import Config, load_config
-    from askance.adapters.files import replacing
+    from askance.adapters.files import mode_for, replacing
     from askance.core.units import read_section
     from askance_trainer.cli.progress import progress_bar
     from askance_trainer.fitting.settings import TrainingSettings
@@ -59,7 +59,7 @@ def command(
 
     with progress_bar() as progress:
         trained = train_model(recordings, config, training, progress)
-    with replacing(output) as file:
+    with replacing(output, mode_for(recordings[0].stream)) as file:
         file.write(trained.data)
     for note in trained.notes:
         click.echo(note)

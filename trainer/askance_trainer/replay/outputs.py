@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
-from askance.adapters.files import replacing
+from askance.adapters.files import mode_for, replacing
 from askance.core.arrays import Array
 from askance_trainer.replay.run import Replay
 from askance_trainer.replay.timeline import written
@@ -35,7 +35,7 @@ def write_sensors(path: Path, replay: Replay, table: Array, order: Sequence[str]
 def write_alerts(path: Path, replay: Replay) -> None:
     edges = [(a.start, a.start if a.end is None else a.end) for a in replay.alerts]
     spelled = written(replay.recording, np.ravel(edges)).reshape(-1, 2).tolist()
-    with replacing(path) as file:
+    with replacing(path, mode_for(replay.recording.stream)) as file:
         for alert, (start, end) in zip(replay.alerts, spelled, strict=True):
             times = {"start": start, "end": None if alert.end is None else end}
             file.write(msgspec.json.encode(msgspec.to_builtins(alert) | times) + b"\n")
@@ -45,7 +45,7 @@ def _write_table(path: Path, replay: Replay, names: list[str], columns: list[Arr
     header = io.StringIO()
     csv.writer(header, lineterminator="\n").writerow(map(_as_text, names))
     options = pyarrow.csv.WriteOptions(include_header=False, quoting_style="none")
-    with replacing(path) as file:
+    with replacing(path, mode_for(replay.recording.stream)) as file:
         file.write(header.getvalue().encode())
         for first in range(0, len(replay.results), _CHUNK_ROWS):
             rows = slice(first, first + _CHUNK_ROWS)

@@ -10,7 +10,7 @@ from typing import Any
 
 import jinja2
 
-from askance.adapters.files import replacing
+from askance.adapters.files import mode_for, replacing
 from askance_trainer.replay.run import Replay
 from askance_trainer.report import chart, strips, summary
 from askance_trainer.report.alerts import make_entries
@@ -33,7 +33,7 @@ def write_report(path: Path, replay: Replay) -> None:
     templates.filters |= {"number": chart.number, "percent": summary.percent}
     templates.globals |= {"WIDTH": chart.WIDTH, "HEIGHT": chart.HEIGHT}
     page = templates.get_template("page.html").render(**_content(replay), **_assets())
-    with replacing(path) as file:
+    with replacing(path, mode_for(replay.recording.stream)) as file:
         file.write(page.encode(errors="replace"))
 
 

@@ -27,6 +27,15 @@ def plain(text: str) -> str:
     return text.strip(_PADDING).lower()
 
 
+def as_word(value: object) -> str | None:
+    """The word to look up in a sensor's own `words`, if the value is text or a boolean.
+
+    >>> [as_word(value) for value in (" Heat", True, 1)]
+    ['heat', 'true', None]
+    """
+    return plain(str(value)) if isinstance(value, str | bool) else None
+
+
 def text_to_number(text: str) -> float | None:
     """NaN for a word that means "missing", and None for text that means nothing to us.
 
