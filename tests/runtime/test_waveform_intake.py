@@ -59,12 +59,32 @@ def test_repeated_and_overtaken_chunks_are_dropped():
     assert (gaps, tally.flaws["repeat"], tally.flaws["old"]) == ([3], 2, 1)
 
 
-@pytest.mark.parametrize("step", [-900, 2.2e8])
+@pytest.mark.parametrize("step", [-900, 1800, 2.2e8])
 def test_a_clock_that_is_reset_or_set_makes_one_short_gap(step):
     chunks = [(n, 1000 + n * SPAN + (step if n > 9 else 0), n * SPAN) for n in range(20)]
     values, times, gaps, _ = play(chunks)
     assert (len(values), gaps) == (20 * SIZE, [10])
     assert times[-1] - times[0] < 21 * SPAN
+
+
+@pytest.mark.parametrize("live", [True, False])
+@pytest.mark.parametrize("error", [-1200, -10, 10, 1200, 7200])
+def test_one_wrong_stamp_makes_no_gap_and_misdates_nothing(error, live):
+    chunks = [(n, 5000 + n * SPAN + error * (n == 10), n * SPAN * live) for n in range(20)]
+    values, times, gaps, tally = play(chunks)
+    assert (values.tolist(), gaps, tally.flaws) == (list(range(20 * SIZE)), [], {"clock": 1})
+    assert times[-1] - times[0] == pytest.approx(20 * SPAN, abs=0.01)
+
+
+def test_a_cached_chunk_is_not_spliced_in():
+    chunks = [(n, 5000 + n * SPAN, n * SPAN) for n in range(20)]
+    values, _, gaps, _ = play([*chunks[:10], (99, 3800, 9.5 * SPAN), *chunks[10:]])
+    assert (values.tolist(), gaps) == (list(range(20 * SIZE)), [])
+
+
+def test_a_recording_keeps_its_long_gap_even_before_its_last_chunk():
+    _, times, gaps, _ = play([(n, n * SPAN + 1200 * (n == 9), 0) for n in range(10)])
+    assert (gaps, round(np.diff(times).max())) == ([9], 1200)
 
 
 def test_without_stamps_a_stall_is_a_gap_but_a_fast_recording_is_left_even():

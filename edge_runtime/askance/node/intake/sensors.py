@@ -1,6 +1,7 @@
 """The intake of kind `sensors`: messages in, frames out."""
 
 import math
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from zoneinfo import ZoneInfo
 
@@ -9,18 +10,16 @@ import numpy as np
 
 from askance.core.arrays import Array
 from askance.core.framing.grid import Grid
-from askance.core.framing.readings import Readings
 from askance.core.framing.rules import Lifetime
-from askance.core.framing.site_clock import SiteClock
+from askance.core.framing.site_clock import LEAST_WAIT_S, Placed, SiteClock
 from askance.core.framing.staleness import LONGEST_HOLD_S
 from askance.core.model import Stream
 from askance.core.units import describe_duration
 from askance.node.actions import Now, Publish
 from askance.node.intake.extractor import Extractor
 from askance.node.intake.settings import SensorSettings
+from askance.node.intake.sources import source_key
 
-_LEAST_LATENESS_S = 2.0
-_CLOCK_STEP_S = 2.0
 _MOST_BUFFERED = 8192
 _LONGEST_BUFFERED_S = 10.0
 _WARM_UP_FRAMES = 60
@@ -37,8 +36,8 @@ class SensorIntake:
         lateness_s: float | None,
         now: Now,
     ) -> None:
-        self._wall_lead_s = now.wall - now.monotonic
-        extractor = Extractor(sensors, ZoneInfo(stream.zone or "UTC"), self._wall_lead_s)
+        wall_offset_s = now.wall - now.monotonic
+        extractor = Extractor(sensors, ZoneInfo(stream.zone or "UTC"), wall_offset_s)
         self.receive = extractor.receive
         self.subscriptions = extractor.subscriptions
         self.tally = extractor.tally
@@ -47,8 +46,9 @@ class SensorIntake:
         self._stream = stream
         self._stamped = any(sensor.time_field for sensor in sensors.values())
         if lateness_s is None:
-            lateness_s = max(stream.period_s, _LEAST_LATENESS_S) if self._stamped else 0.0
-        self._clock = SiteClock(len(sensors), stream.period_s, lateness_s)
+            lateness_s = max(stream.period_s, LEAST_WAIT_S) if self._stamped else 0.0
+        self._source_of, sources = _number_sources(sensors)
+        self._clock = SiteClock(sources, stream.period_s, lateness_s, wall_offset_s)
         self._grid = Grid([_rules(s, stream.period_s) for s in sensors.values()], stream.period_s)
         self._polled = {i: s for i, s in enumerate(sensors.values()) if s.poll}
         self._heard = np.zeros(len(sensors), np.int64)
@@ -63,15 +63,19 @@ class SensorIntake:
         """The frames that have closed by `now`, and their times, in blocks."""
         if not (flush or now.monotonic >= self.due or self._worth_framing()):
             return
-        readings = self._placed(now)
-        site_time = now.monotonic + self._clock.lead_s
-        self._follow_rewind(readings, site_time)
+        *before_jumps, placed = self._place(now)
+        for before in before_jumps:
+            yield from self._grid.advance(before.readings(), before.until - self._clock.lateness_s)
+            self._follow_jump(before)
+        site_time = now.monotonic + self._clock.offset_s
         if self._polled or now.monotonic >= self._start_by:
             self._grid.start(site_time)
         if now.monotonic >= self._start_by:
             self._note_unheard(wanted)
-        until = max(site_time - self._clock.lateness_s, self._clock.complete_until(wanted))
-        yield from self._grid.advance(readings, until)
+        awaited = self._source_of[wanted if wanted is not None and wanted.any() else slice(None)]
+        complete = self._clock.complete_until(set(awaited.tolist()))
+        until = max(site_time - self._clock.lateness_s, complete)
+        yield from self._grid.advance(placed.readings(), until)
         closing = (self._grid.next_time or math.inf) + self._clock.lateness_s
         self.due = now.monotonic + min(closing - site_time, _LONGEST_BUFFERED_S)
 
@@ -103,35 +107,40 @@ class SensorIntake:
         stamps = np.array(self._batch.marks[1::3])
         return bool(((stamps >= next_time) | (stamps < next_time - self._clock.tolerance_s)).any())
 
-    def _placed(self, now: Now) -> Readings:
-        wall_lead_s, followed_wall = now.wall - now.monotonic, self._clock.following_wall
-        heard, arrivals = self._batch.take()
-        readings = self._clock.place(heard, arrivals, wall_lead_s)
-        step_s, self._wall_lead_s = wall_lead_s - self._wall_lead_s, wall_lead_s
-        if abs(step_s) > _CLOCK_STEP_S and followed_wall and self._clock.following_wall:
-            self._grid.shift(step_s)
-        self._heard += np.bincount(heard.sensors, minlength=len(self._heard))
-        self.tally.readings += len(arrivals)
-        self.tally.flaws["old"] += len(arrivals) - len(readings.times)
-        if self._stamped:
-            self._note_wrong_clocks(heard.sensors)
-        return readings
+    def _place(self, now: Now) -> list[Placed]:
+        heard = np.bincount(self._batch.columns, minlength=len(self._heard))
+        self._heard += heard
+        self.tally.readings += int(heard.sum())
+        messages = self._batch.take_messages(self._source_of)
+        placed = self._clock.place(messages, now.monotonic, now.wall - now.monotonic)
+        self.tally.flaws["old"] += self._clock.left_out
+        self._note_wrong_clocks(now)
+        return placed
 
     def _note_unheard(self, wanted: Array | None) -> None:
         for column in np.flatnonzero((self._heard == 0) & (True if wanted is None else wanted)):
             self.tally.remark(self._stream.sensors[column], "no reading since the device started")
 
-    def _note_wrong_clocks(self, heard: Array) -> None:
-        leads_s = self._clock.errors_s()
-        for column in set(heard[np.abs(leads_s[heard]) > self._clock.tolerance_s].tolist()):
-            name = self._stream.sensors[column]
-            self.tally.note("clock", name, describe_clock(float(leads_s[column])))
+    def _note_wrong_clocks(self, now: Now) -> None:
+        clock = self._clock
+        for source, error_s in clock.errors_s.items():
+            if abs(error_s) > clock.tolerance_s:
+                for column in np.flatnonzero(self._source_of == source):
+                    self.tally.note("clock", self._stream.sensors[column], describe_clock(error_s))
+        error_s = now.monotonic + clock.offset_s - now.wall
+        if abs(error_s) > clock.tolerance_s and not clock.is_playing:
+            self.tally.remark(
+                "clock",
+                f"alerts are dated by the sensors' timestamps, which are {_describe(error_s)}; "
+                "check their clocks, this machine's clock and the config's timezone",
+            )
 
-    def _follow_rewind(self, readings: Readings, site_time: float) -> None:
-        """A recording has begun again, or the clock that led was wrong."""
-        next_time, period_s = self._grid.next_time, self._stream.period_s
-        if next_time is not None and next_time - period_s > site_time + self._clock.tolerance_s:
-            self._grid.shift(readings.times.min(initial=site_time) - next_time)
+    def _follow_jump(self, jump: Placed) -> None:
+        next_time = self._grid.next_time
+        if jump.resumes_at is None or next_time is None:
+            self._grid.shift(jump.jump_s)
+        else:
+            self._grid.shift(jump.resumes_at - next_time)
 
 
 def poll_messages(sensors: Iterable[SensorSettings]) -> list[Publish]:
@@ -140,9 +149,20 @@ def poll_messages(sensors: Iterable[SensorSettings]) -> list[Publish]:
     return [Publish(poll.topic, poll.payload.encode()) for poll in polls if poll]
 
 
-def describe_clock(lead_s: float) -> str:
-    error = f"{describe_duration(abs(lead_s))} {'ahead' if lead_s > 0 else 'behind'}"
-    return f"its timestamps are {error}; check its clock and the config's timezone"
+def describe_clock(error_s: float) -> str:
+    return f"its timestamps are {_describe(error_s)}; check its clock and the config's timezone"
+
+
+def _describe(error_s: float) -> str:
+    return f"{describe_duration(abs(error_s))} {'ahead' if error_s > 0 else 'behind'}"
+
+
+def _number_sources(sensors: Mapping[str, SensorSettings]) -> tuple[Array, list[tuple[int, bool]]]:
+    """Each sensor's source; and each source's size, and whether it has stamps."""
+    keys = [(source_key(name, sensor), bool(sensor.time_field)) for name, sensor in sensors.items()]
+    sizes = Counter(keys)
+    numbers = {key: number for number, key in enumerate(sizes)}
+    return np.array([numbers[key] for key in keys]), [(n, key[1]) for key, n in sizes.items()]
 
 
 def _rules(sensor: SensorSettings, interval_s: float) -> SensorSettings:

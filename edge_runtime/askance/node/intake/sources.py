@@ -12,6 +12,7 @@ import numpy as np
 
 from askance.core.arrays import Array
 from askance.core.framing.readings import Readings
+from askance.core.framing.source_clock import Message
 from askance.core.payloads.documents import MAX_ITEMS, availability
 from askance.core.payloads.filters import Filter
 from askance.core.payloads.paths import ABSENT, FieldPath, Picks
@@ -34,6 +35,17 @@ class Batch:
         readings = Readings(np.array(self.columns), stamps.repeat(counts), np.array(self.values))
         del self.columns[:], self.values[:], self.marks[:]
         return readings, arrivals.repeat(counts)
+
+    def take_messages(self, source_of: Array) -> list[Message]:
+        """The same, message by message. `source_of` gives the source of each column."""
+        ends, stamps, arrivals = list(map(int, self.marks[::3])), self.marks[1::3], self.marks[2::3]
+        columns, values = np.array(self.columns), np.array(self.values)
+        del self.columns[:], self.values[:], self.marks[:]
+        starts = [0, *ends][:-1]
+        sources = source_of[columns[starts]].tolist()
+        parts = list(map(slice, starts, ends))
+        readings = (map(whole.__getitem__, parts) for whole in (columns, values))
+        return list(map(Message, sources, stamps, arrivals, *readings))
 
 
 class Field:
@@ -162,6 +174,12 @@ class StampReader:
         return math.nan
 
 
+def source_key(name: str, sensor: SensorSettings) -> object:
+    """Equal for the sensors of one source."""
+    shared = (sensor.topic, sensor.availability, sensor.time_field, sensor.takes_retained)
+    return name if FieldPath(sensor.field).wild else (shared, *sensor.match.items())
+
+
 def make_sources(
     sensors: Mapping[str, SensorSettings],
     zone: tzinfo,
@@ -171,10 +189,7 @@ def make_sources(
 ) -> list[Source]:
     groups: dict[object, list[Field]] = {}
     for column, (name, sensor) in enumerate(sensors.items()):
-        field = Field(column, name, sensor, tally)
-        shared = (sensor.topic, sensor.availability, sensor.time_field, sensor.takes_retained)
-        key = name if field.path.wild else (shared, *sensor.match.items())
-        groups.setdefault(key, []).append(field)
+        groups.setdefault(source_key(name, sensor), []).append(Field(column, name, sensor, tally))
     return [
         Source(fields, batch, tally, StampReader(fields[0], zone, wall_lead_s, tally))
         for fields in groups.values()

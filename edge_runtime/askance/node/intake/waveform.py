@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from askance.core.arrays import Array
-from askance.core.framing.chunk_clock import ChunkClock
+from askance.core.framing.chunk_clock import ChunkClock, Placement
 from askance.core.payloads.documents import Unreadable, availability, read_documents
 from askance.core.payloads.filters import Filter
 from askance.core.payloads.paths import ABSENT, FieldPath
@@ -73,6 +73,8 @@ class WaveformIntake:
             return
         if abs(now.wall - now.monotonic - self._wall_lead_s) > 2:  # the wall clock was set
             self._wall_lead_s = now.wall - now.monotonic
+        if flush or (now.monotonic > self._silent_from and not self._gathered):
+            self._gather(self._clock.finish())
         rows = self._take_gathered(now.monotonic) or self._silence(now.monotonic)
         self.due = now.monotonic + 1
         if rows:
@@ -155,19 +157,21 @@ class WaveformIntake:
         return [math.nan if number is None else number for number in row]
 
     def _add(self, samples: Array, stamp: float | None, arrived: float) -> None:
-        if not len(samples):
-            return
-        seam, times = self._clock.place(samples, stamp, arrived)
-        if seam == "misfit":
-            text = f"the timestamps do not fit {self._settings.rate_hz:g} Hz; check stream.rate"
-            self.tally.note("clock", _SUBJECT, text)
-        elif seam != "even":
-            self.tally.flaws[seam] += 1
-        if len(times):
-            self._gathered.append((samples, times))
-            self._samples += len(times)
-            self.tally.readings += samples.size
-            self.due = self._fed_at + _GATHER_S
+        if len(samples):
+            self._gather(self._clock.place(samples, stamp, arrived))
+
+    def _gather(self, placements: list[Placement]) -> None:
+        for seam, samples, times in placements:
+            if seam == "misfit":
+                text = f"the timestamps do not fit {self._settings.rate_hz:g} Hz; check stream.rate"
+                self.tally.note("clock", _SUBJECT, text)
+            elif seam != "even":
+                self.tally.flaws["clock" if seam == "stray" else seam] += 1
+            if len(times):
+                self._gathered.append((samples, times))
+                self._samples += len(times)
+                self.tally.readings += samples.size
+                self.due = self._fed_at + _GATHER_S
 
 
 def _samples(path: FieldPath, document: Any) -> Array:
