@@ -1,4 +1,6 @@
+import re
 import signal
+import ssl
 import subprocess
 import time
 from pathlib import Path
@@ -11,6 +13,7 @@ from askance.core.errors import AskanceError
 from askance.core.units import Duration
 from support.broker import MOSQUITTO, start_broker
 from support.client import connect, wait_for
+from support.relay import CONNECT, PUBACK, PUBLISH, HangUp, Relay, kind
 
 needs_mosquitto = pytest.mark.skipif(not MOSQUITTO, reason="mosquitto is not installed")
 
@@ -53,6 +56,85 @@ def test_a_half_open_link_is_noticed(broker):
         assert "stopped answering" in wait_for(link, Disconnected).cause
         broker.process.send_signal(signal.SIGCONT)
         wait_for(link, Connected)
+
+
+@pytest.mark.parametrize("missing", [1, 16])
+def test_a_missing_acknowledgement_ends_the_session_and_messages_flow_again(broker, missing):
+    left = list(range(missing))
+    with (
+        Relay(broker) as relay,
+        Link(BrokerSettings(relay.url, keepalive_s=Duration(2)), "test", ["a"]) as link,
+    ):
+        relay.passes = lambda packet: not (kind(packet) == PUBACK and left and left.pop() >= 0)
+        wait_for(link, Connected)
+        for _ in range(20):
+            link.publish("b", b"throttled")
+        assert "throttling" in wait_for(link, Disconnected).cause
+        wait_for(link, Connected)
+        link.publish("a", b"after")
+        wait_for(link, payload_is(b"after"))
+        assert link.counts.unsent == (1 if missing == 1 else 20)
+
+
+def stay_online(link, seen):
+    """Does what a device does on each connection, until a message after those comes back."""
+
+    def greet(event):
+        if isinstance(event, Connected):
+            link.publish("online", b"online", retain=True)
+            link.publish("a", b"alert")
+        return payload_is(b"alert")(event)
+
+    wait_for(link, greet, seen)
+
+
+@needs_mosquitto
+def test_a_broker_that_retains_nothing_is_joined_and_still_sends_the_will(tmp_path):
+    seen = []
+    with (
+        start_broker(tmp_path, ["allow_anonymous true", "retain_available false"]) as broker,
+        Relay(broker) as relay,
+        connect(broker, ["online"], name="listener") as listener,
+        Link(BrokerSettings(relay.url), "test", ["a"], ("online", b"offline")) as link,
+    ):
+        stay_online(link, seen)
+        wait_for(listener, payload_is(b"online"), heard := [])
+        assert len(heard) == 1
+        relay.passes = hang_up_on(lambda packet: b"cut" in packet)
+        link.publish("a", b"cut")
+        wait_for(listener, payload_is(b"offline"))
+    causes = [event.cause for event in seen if isinstance(event, Trouble)]
+    assert causes and all("no retained messages" in cause for cause in causes)
+
+
+def hang_up_on(condition):
+    def passes(packet):
+        if condition(packet):
+            raise HangUp
+        return True
+
+    return passes
+
+
+def test_a_broker_that_takes_a_retained_will_but_no_retained_message_is_joined(broker):
+    with Relay(broker) as relay:
+        relay.passes = hang_up_on(lambda packet: kind(packet) == PUBLISH and packet[0] & 1)
+        with Link(BrokerSettings(relay.url), "test", ["a"], ("online", b"offline")) as link:
+            stay_online(link, [])
+            assert link.counts.connections == 3
+
+
+@pytest.mark.parametrize("hang_ups", [1, 2, 3, 4])
+def test_a_broker_that_hangs_up_while_it_starts_goes_on_retaining(broker, hang_ups):
+    left = [True] * hang_ups
+    with Relay(broker) as relay:
+        relay.passes = hang_up_on(lambda packet: kind(packet) == CONNECT and left and left.pop())
+        with Link(BrokerSettings(relay.url), "test", ["a"], ("online", b"offline")) as link:
+            stay_online(link, [])
+    with connect(broker, ["online"], seen := []) as late:
+        late.publish("online", b"end")
+        wait_for(late, payload_is(b"end"), seen)
+    assert [event.payload for event in seen if getattr(event, "retained", False)] == [b"online"]
 
 
 def test_leaving_sends_what_is_queued_and_no_will(broker):
@@ -146,6 +228,38 @@ def test_tls_with_a_custom_authority_and_a_client_certificate(tmp_path):
             wait_for(link, Connected)
             link.publish("a", bytes(100_000))
             wait_for(link, payload_is(bytes(100_000)))
+
+
+@needs_mosquitto
+def test_an_authority_made_by_mosquittos_recipe_is_refused_with_a_cure_that_works(
+    tmp_path, monkeypatch
+):
+    def shell(command):
+        subprocess.run(command.split(), cwd=tmp_path, check=True, capture_output=True)
+
+    def as_in_python_3_13(**options):
+        context = default_context(**options)
+        context.verify_flags |= ssl.VERIFY_X509_STRICT
+        return context
+
+    default_context = ssl.create_default_context
+    monkeypatch.setattr(ssl, "create_default_context", as_in_python_3_13)
+    new = "openssl req -new -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes"
+    shell(f"{new} -x509 -extensions v3_ca -subj /CN=ca -keyout ca.key -out ca.crt")
+    shell(f"{new} -subj /CN=localhost -keyout server.key -out server.csr")
+    shell("openssl x509 -req -in server.csr -CA ca.crt -CAkey ca.key -out server.crt")
+    lines = [f"certfile {tmp_path}/server.crt", f"keyfile {tmp_path}/server.key"]
+    with start_broker(tmp_path, [*lines, "allow_anonymous true"]) as broker:
+        by_name, by_address = (
+            BrokerSettings(f"mqtts://{host}:{broker.port}", ca_file=tmp_path / "ca.crt")
+            for host in ("localhost", "127.0.0.1")
+        )
+        cause = first_trouble(by_name)
+        assert "3.13" in cause and not re.search("host name|clock", cause) and len(cause) <= 400
+        shell(cause[cause.index("openssl") :] + " -subj /CN=ca")
+        with Link(by_name, "test", []) as link:
+            wait_for(link, Connected)
+        assert "host name" in first_trouble(by_address)
 
 
 @pytest.mark.parametrize("key", ["password_file", "ca_file", "cert_file"])

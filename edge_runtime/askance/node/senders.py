@@ -1,5 +1,6 @@
 """The two readers of the log: one for the public topics, one for the trainer service."""
 
+import math
 from collections import deque
 from itertools import accumulate
 
@@ -16,58 +17,62 @@ from askance.protocol.topics import topic
 ANNOUNCEMENTS_IN_FLIGHT = 8
 # Longer than the MQTT keepalive takes to expose a dead link.
 ECHO_TIMEOUT_S = 120.0
+_MOST_REPEATED = 256  # entries sent after one that has not come back, which go again with it
 _ENTRIES_A_BATCH = 64
 
 
 class Announcer:
     """Publishes each entry for other tools, and again only if the link broke before it came back.
 
-    A broker acknowledges what it drops or denies, so the device listens to its own topics.
+    A broker acknowledges what it drops or denies, so the device listens to its own topics. An entry
+    is not passed over because a later one came back: a broker that throttles drops only some.
     """
 
     def __init__(self, device: str, log: Log, bulletin: Bulletin) -> None:
         self._device, self._log, self._bulletin = device, log, bulletin
-        self._in_flight: deque[Entry] = deque()
-        self._since_s = 0.0
+        self._in_flight: deque[Entry] = deque()  # from the oldest that has not come back
+        self._unechoed: dict[bytes, float] = {}  # the bodies of those, and when each was sent
+        self._echoed_at: dict[str, float] = {}  # by topic
         self._log_was_loaded = log.loaded
 
     def restart(self) -> None:
         self._log_was_loaded = self._log.loaded
         self._in_flight.clear()
+        self._unechoed.clear()
 
     def echoed(self, payload: bytes, now_s: float) -> None:
-        for index, entry in enumerate(self._in_flight):
-            if entry.body == payload:
-                self._pass(index + 1, now_s)
-                self._bulletin.solved("echo")
-                return
+        if self._unechoed.pop(payload, None) is not None:
+            self._echoed_at[self._topic(payload)] = now_s
+            self._bulletin.solved(f"echo {self._topic(payload)}")
 
     def step(self, now_s: float) -> list[Publish]:
         if self._log.loaded != self._log_was_loaded:
             self.restart()
-        if not self._in_flight:
-            self._since_s = now_s
-        elif now_s - self._since_s > ECHO_TIMEOUT_S:
-            self._pass(len(self._in_flight), now_s)
-            self._bulletin.problem(
-                "echo",
-                f"the broker does not pass on {topic(self._device, 'alerts')}: "
-                "check that its ACL lets this device write and read its own topics",
-            )
+        for body, sent_s in list(self._unechoed.items()):
+            if now_s - sent_s > ECHO_TIMEOUT_S:
+                self._give_up(body, sent_s)
         flying = self._in_flight
+        while flying and flying[0].body not in self._unechoed:
+            self._log.marks.announced = flying.popleft().position.sequence
         sent = flying[-1].position.sequence if flying else self._log.marks.announced
-        room = ANNOUNCEMENTS_IN_FLIGHT - len(flying)
+        room = min(ANNOUNCEMENTS_IN_FLIGHT - len(self._unechoed), _MOST_REPEATED - len(flying))
         entries = self._log.read(sent, room) if room and sent < self._log.newest else []
         flying.extend(entries)
-        return [
-            Publish(topic(self._device, "alerts" if is_alert(body) else "notices"), body)
-            for body in (entry.body for entry in entries)
-        ]
+        self._unechoed.update((entry.body, now_s) for entry in entries)
+        return [Publish(self._topic(entry.body), entry.body) for entry in entries]
 
-    def _pass(self, entries: int, now_s: float) -> None:
-        for _ in range(entries):
-            self._log.marks.announced = self._in_flight.popleft().position.sequence
-        self._since_s = now_s
+    def _give_up(self, body: bytes, sent_s: float) -> None:
+        del self._unechoed[body]
+        denied = self._topic(body)
+        if self._echoed_at.get(denied, -math.inf) < sent_s:
+            self._bulletin.problem(
+                f"echo {denied}",
+                f"the broker does not pass on {denied}: "
+                "check that its ACL lets this device write and read its own topics",
+            )
+
+    def _topic(self, body: bytes) -> str:
+        return topic(self._device, "alerts" if is_alert(body) else "notices")
 
 
 class Courier:

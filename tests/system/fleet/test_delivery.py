@@ -85,6 +85,28 @@ def test_other_tools_see_each_alert_once_however_long_the_service_is_away(calm_w
     assert seen[0]["sensors"][0]["name"] == "boiler"
 
 
+def test_an_alert_that_a_throttling_broker_dropped_is_published_again_in_order(calm_world):
+    world, node = calm_world, calm_world.add()
+    world.run(5)
+    passed, drops = [], [True]
+
+    def throttle(publish):
+        if publish.topic.endswith("/alerts"):
+            if drops and drops.pop():
+                return None
+            passed.append(json.loads(publish.payload))
+        return publish
+
+    world.passes = throttle
+    node.raise_alerts(10)
+    world.run(20)
+    assert len(passed) == 19  # the one that is missing holds up no other
+    world.set_broker(False)  # as the link does when an acknowledgement is overdue
+    world.set_broker(True)
+    world.run(5)
+    assert [(a["id"], a["end"]) for a in passed[19:]] == [(a.id, a.end) for a in node.raised]
+
+
 @pytest.mark.parametrize(
     ("channel", "cause"),
     [("alerts", "does not pass on"), ("to-trainer", "ACL allows"), ("from-trainer", "ACL allows")],

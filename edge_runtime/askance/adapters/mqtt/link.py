@@ -7,11 +7,13 @@ import threading
 import time
 from collections.abc import Iterable
 from contextlib import suppress
+from dataclasses import replace
 
 from askance.adapters.broker import BrokerSettings, check_secrets
 from askance.adapters.mqtt.causes import cause_of_error
 from askance.adapters.mqtt.events import Connected, Disconnected, LinkEvent, Trouble
 from askance.adapters.mqtt.queues import Counts, Inbox, Outgoing, SendQueue
+from askance.adapters.mqtt.retain import RetainSupport
 from askance.adapters.mqtt.session import Identity, Session
 from askance.adapters.mqtt.size_limit import SizeLimit
 
@@ -19,6 +21,11 @@ _FIRST_RETRY_S = 0.2
 _LAST_RETRY_S = 8.0
 _STABLE_S = 5.0
 _FLUSH_S = 3.0
+_REFUSES_RETAINED = "it seems to take no retained messages; askance goes on without them"
+_NOTHING_RETAINED = (
+    "the broker takes no retained messages, so a tool that subscribes later sees this device's "
+    "state only when it is next published"
+)
 
 
 class Link:
@@ -27,7 +34,8 @@ class Link:
     It connects in the background, and reconnects and resubscribes for as long as it is open.
     Delivery is not promised: whatever matters must be sent again after `Connected`.
     With no broker it never connects, and is only something to wait on.
-    `will` is a topic and a payload, retained. Each direction queues up to `buffer_bytes`.
+    `will` is a topic and a payload, retained if the broker retains anything.
+    Each direction queues up to `buffer_bytes`.
     `poll` and `publish` belong to one thread; `wake` is safe anywhere, even in a signal handler.
     """
 
@@ -45,7 +53,7 @@ class Link:
         identity = broker and Identity(broker, client_id, list(dict.fromkeys(subscriptions)), will)
         self._inbox = Inbox(buffer_bytes)
         self._queue = SendQueue(buffer_bytes)
-        self._size_limit = SizeLimit()
+        self._size_limit, self._retain = SizeLimit(), RetainSupport()
         self._connections = self._refused = self._dropped = 0
         self._closing = threading.Event()
         self._close_by = math.inf
@@ -113,27 +121,47 @@ class Link:
             retry_s = min(retry_s * 1.5, _LAST_RETRY_S)
 
     def _run_session(self, identity: Identity) -> str:
+        identity = replace(identity, retains=self._retain.is_expected)
         session = Session(identity, self._inbox, self._size_limit)
         patience_s = identity.broker.keepalive_s / 4
         try:
             while not session.ended and not self._finished(session):
                 session.exchange(self._doorbell, 0.1 if self._closing.is_set() else patience_s)
                 if session.ready:
-                    self._serve(session)
+                    self._serve(session, identity)
         finally:
             self._dropped += len(session.in_flight)
             session.close(cleanly=not session.ended and session.drained and not self._queue)
-        return session.ended or "closed"
+        refused = session.hung_up_on_retained or (
+            not session.accepted and self._accepts_plain_will(identity)
+        )
+        self._retain.session_ended(refused=refused)
+        return _REFUSES_RETAINED if refused else session.ended or "closed"
+
+    def _accepts_plain_will(self, identity: Identity) -> bool:
+        """Tries the connection that has just failed again, with nothing retained."""
+        if not (identity.will and identity.retains) or self._closing.is_set():
+            return False
+        plain = replace(identity, subscriptions=(), retains=False)
+        trial = Session(plain, self._inbox, self._size_limit)
+        try:
+            while not (trial.ended or trial.ready or self._closing.is_set()):
+                trial.exchange(self._doorbell, 1.0)
+        finally:
+            trial.close(cleanly=not trial.ended)
+        return trial.accepted
 
     def _finished(self, session: Session) -> bool:
         flushed = session.drained and not self._queue
         return self._closing.is_set() and (flushed or time.monotonic() > self._close_by)
 
-    def _serve(self, session: Session) -> None:
+    def _serve(self, session: Session, identity: Identity) -> None:
         if not self.connected:
             self.connected = True
             self._connections += 1
             self._inbox.tell(Connected(), first=True)
+            if not identity.retains:
+                self._inbox.tell(Trouble(_NOTHING_RETAINED, "retain"))
         while self._queue and session.has_room:
             self._send(session, self._queue.take())
         self._inbox.flush()

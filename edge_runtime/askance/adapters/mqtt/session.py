@@ -3,6 +3,7 @@
 Each session has a new paho client, so nothing from a dead connection is sent again unasked.
 """
 
+import math
 import select
 import socket
 import ssl
@@ -10,7 +11,7 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from paho.mqtt.client import Client, MQTTMessage
 from paho.mqtt.enums import CallbackAPIVersion
@@ -26,6 +27,9 @@ _IN_FLIGHT = 16
 _TOPICS_A_REQUEST = 8  # the most that AWS IoT takes
 _BURST = 512
 _HANDSHAKE_S = 10.0
+# An acknowledgement is overdue after the keepalive, or after this long and the time to send.
+_ACKNOWLEDGE_S = 20.0
+_SLOWEST_BYTES_A_SECOND = 500
 
 
 @dataclass(frozen=True)
@@ -36,6 +40,12 @@ class Identity:
     client_id: str
     subscriptions: Sequence[str]
     will: tuple[str, bytes] | None
+    retains: bool = True  # False: neither the will nor any message has the retain flag
+
+
+class _Sent(NamedTuple):
+    size: int
+    retain: bool
 
 
 class Session:
@@ -45,11 +55,13 @@ class Session:
 
     def __init__(self, identity: Identity, inbox: Inbox, size_limit: SizeLimit) -> None:
         self.ended: str | None = None
-        self.in_flight: dict[int, int] = {}  # message id -> size
+        self.in_flight: dict[int, _Sent] = {}  # by message id, oldest first
         self._identity = identity
         self._inbox = inbox
         self._size_limit = size_limit
-        self._accepted = False
+        self.accepted = False
+        self._retained_one = self._overdue = False
+        self._acknowledge_by = math.inf
         self._unanswered: dict[int | None, Sequence[str]] = {}
         self._largest_acknowledged = 0
         self._client = self._dial()
@@ -57,7 +69,7 @@ class Session:
 
     @property
     def ready(self) -> bool:
-        return self._accepted and not self._unanswered
+        return self.accepted and not self._unanswered
 
     @property
     def has_room(self) -> bool:
@@ -67,12 +79,21 @@ class Session:
     def drained(self) -> bool:
         return not self.in_flight and not self._client.want_write()
 
+    @property
+    def hung_up_on_retained(self) -> bool:
+        """Whether it ended on a retained message, without ever having taken one."""
+        waiting = any(sent.retain for sent in self.in_flight.values())
+        return waiting and not (self._retained_one or self._overdue)
+
     def send(self, message: Outgoing) -> None:
         # Only an acknowledgement can show that the broker takes messages of this size.
         qos = 1 if message.size > ALWAYS_ACCEPTED_BYTES else message.qos
-        sent = self._client.publish(message.topic, message.payload, qos, message.retain)
+        retain = message.retain and self._identity.retains
+        sent = self._client.publish(message.topic, message.payload, qos, retain)
         if qos:
-            self.in_flight[sent.mid] = message.size
+            self.in_flight[sent.mid] = _Sent(message.size, retain)
+            if len(self.in_flight) == 1:
+                self._await_oldest()
 
     def exchange(self, doorbell: socket.socket, timeout_s: float) -> None:
         """Waits for traffic or the doorbell, then reads and writes what it can."""
@@ -80,30 +101,37 @@ class Session:
         if self.ended:
             return
         decrypted = isinstance(link, ssl.SSLSocket) and link.pending()
+        due = self._acknowledge_by if self.ready else self._deadline
         readable, writable, _ = select.select(
             [link, doorbell],
             [link] if client.want_write() else [],
             [],
-            0 if decrypted else timeout_s,
+            0 if decrypted else max(0, min(timeout_s, due - time.monotonic())),
         )
         if doorbell in readable:
             doorbell.recv(4096)
-        if decrypted or link in readable:
-            self._read_burst()
+        unread = bool(decrypted or link in readable) and self._read_burst()
         if writable:
             client.loop_write()
         client.loop_misc()
         if not self.ready and time.monotonic() > self._deadline:
             self.ended = self.ended or "no answer"
+        # Behind a burst of messages, the acknowledgement may only be unread.
+        elif time.monotonic() > self._acknowledge_by and not (self.ended or unread):
+            self._overdue = True
+            self.ended = (
+                "it stopped answering messages; it may be frozen, or throttling this client"
+            )
 
     def close(self, *, cleanly: bool) -> None:
         """Unless it is closed cleanly, the broker publishes the will."""
         if cleanly:
             self._client.disconnect()
         elif self.ended and self.in_flight:
-            largest = max(self.in_flight.values())
-            if largest > self._largest_acknowledged:
-                self._size_limit.hung_up_on(largest, time.monotonic())
+            # A broker that throttles leaves small messages unacknowledged as well.
+            suspect = (min if self._overdue else max)(sent.size for sent in self.in_flight.values())
+            if suspect > self._largest_acknowledged:
+                self._size_limit.hung_up_on(suspect, time.monotonic())
         self._socket.close()
 
     def _dial(self) -> Client:
@@ -114,7 +142,7 @@ class Session:
         if broker.tls:
             client.tls_set_context(tls_context(broker))
         if will:
-            client.will_set(*will, qos=1, retain=True)
+            client.will_set(*will, qos=1, retain=self._identity.retains)
         client.on_socket_open = self._on_socket_open
         client.on_connect = self._on_connect
         client.on_subscribe = self._on_subscribe
@@ -124,14 +152,26 @@ class Session:
         client.connect(broker.host, broker.port, round(broker.keepalive_s))
         return client
 
-    def _read_burst(self) -> None:
+    def _read_burst(self) -> bool:
+        """Whether it stopped before the messages did."""
         inbox, read = self._inbox, self._client.loop_read
         for _ in range(_BURST):
             before = inbox.received
             if read():
                 self.ended = self.ended or "it broke the MQTT protocol"
-            if inbox.received == before or inbox.has_full_batch:
-                return
+            if inbox.received == before:
+                return False
+            if inbox.has_full_batch:
+                break
+        return True
+
+    def _await_oldest(self) -> None:
+        """Each message's time starts when it is the oldest, so a slow link is not a dead one."""
+        self._acknowledge_by = math.inf
+        if oldest := next(iter(self.in_flight.values()), None):
+            allowed_s = _ACKNOWLEDGE_S + oldest.size / _SLOWEST_BYTES_A_SECOND
+            keepalive_s = self._identity.broker.keepalive_s
+            self._acknowledge_by = time.monotonic() + min(allowed_s, keepalive_s)
 
     def _on_socket_open(self, _: Any, __: Any, opened: Any) -> None:
         self._socket = opened
@@ -141,7 +181,7 @@ class Session:
         if reason.is_failure:
             self.ended = cause_of_refusal(str(reason))
             return
-        self._accepted = True
+        self.accepted = True
         topics = self._identity.subscriptions
         for start in range(0, len(topics), _TOPICS_A_REQUEST):
             group = topics[start : start + _TOPICS_A_REQUEST]
@@ -171,14 +211,18 @@ class Session:
         )
 
     def _on_publish(self, _: Any, __: Any, message_id: int, *___: Any) -> None:
-        size = self.in_flight.pop(message_id, 0)
+        was_oldest = message_id == next(iter(self.in_flight), None)
+        size, retain = self.in_flight.pop(message_id, (0, False))
+        if was_oldest:
+            self._await_oldest()
+        self._retained_one |= retain
         self._largest_acknowledged = max(self._largest_acknowledged, size)
         self._size_limit.acknowledged(size)
 
     def _on_disconnect(self, _: Any, __: Any, ___: Any, reason: ReasonCode, ____: Any) -> None:
         if reason == "Keep alive timeout":
             cause = "it stopped answering"
-        elif self._accepted:
+        elif self.accepted:
             cause = "it closed the connection"
         else:
             cause = cause_of_early_hang_up(self._identity.broker)
