@@ -20,6 +20,7 @@ from askance.protocol.messages import UPLOAD_VERSION, Upload
 
 STREAM = Stream("sensors", ("boiler", "supply"), 60.0, "UTC")
 CALM, HOT = 0.5, 5.0  # readings; a model's score is the first sensor's times its gain
+POISON = -99.0  # a reading on which every model raises an error
 ENOUGH = 20  # rows for a first model
 SECRET = b"a patient's beats"  # in every upload and model
 
@@ -60,7 +61,7 @@ def model(gain=1.0, *, size=0, stream=STREAM, spec=None, **replaced):
 
 
 class ToyWatcher(Watcher):
-    """A model's `spec` can make it fail: {"fails": "swap" | "feed" | "blank"}."""
+    """A model's `spec` can make it fail: {"fails": "swap" | "feed" | "hot" | "blank"}."""
 
     upload_bytes = 100
 
@@ -75,7 +76,9 @@ class ToyWatcher(Watcher):
                 self._reason = "enough for a first model"
             return Results.unassessed(times)
         fails = self.model.card.spec.get("fails")
-        if fails == "feed":
+        if (values == POISON).any():
+            raise ValueError("no model can score this")
+        if fails == "feed" or (fails == "hot" and (values == HOT).any()):
             raise IndexError("a broken calibration")
         scores = self.model.network.run({"values": values[:, 0].astype(np.float32)})[0]
         scores = scores * np.nan if fails == "blank" else scores

@@ -53,18 +53,23 @@ class Watching:
 
     def feed(self, values: Array, times: Array, unread: Array | None) -> None:
         self._bulletin.time = float(times[-1])
-        try:
-            results = self.live.feed(values, times, unread)
-            self._failures = 0
-            self._bulletin.solved("scoring")
-        except Exception as error:  # from ONNX Runtime, or from a model's odd calibration
-            results = Results.unassessed(times[:0])
-            self._failed(f"{type(error).__name__}: {error}")
+        old = None
         if self.probation:
-            old = Results.unassessed(times[:0])
             with suppress(Exception):  # an old model that fails is no mark against the new one
                 old = self.probation.shadow.feed(values, times, unread)
-            self.probation.compare(results, old)
+        try:
+            results = self.live.feed(values, times, unread)
+        except Exception as error:  # from ONNX Runtime, or from a model's odd calibration
+            cause = f"{type(error).__name__}: {error}"
+            if self.probation and old is not None:  # else the fault is with the rows
+                self.probation.count_error(cause)
+            self._failed(cause)
+            return
+        self._failures = 0
+        self._bulletin.solved("scoring")
+        if self.probation:
+            old = Results.unassessed(times[:0]) if old is None else old
+            self.probation.compare(self.live, results, old)
         self._bulletin.events += results.events
         if len(results):
             self.rows += len(results)
@@ -88,12 +93,13 @@ class Watching:
             self.discontinuity = "model changed"
         # A model that never finished its own probation is no judge of the next.
         shadow = self.probation.shadow if self.probation else self.live
-        self.probation = Probation(successor, shadow)
+        self.probation = Probation(shadow)
         self.live, self.latest = successor, None
 
     def end_probation(self) -> None:
         if self.probation and self.probation.failure:
             self.live, self.latest, self.discontinuity = self.probation.shadow, None, "rolled back"
+            self._failures = 0
         self.probation = None
 
     def check_interval(self) -> None:
@@ -110,8 +116,7 @@ class Watching:
         return dict(zip(self.live.stream.sensors, values, strict=True))
 
     def _failed(self, cause: str) -> None:
-        if self.probation:
-            self.probation.failure = f"it could not score: {cause}"
+        if self.probation and self.probation.failure:
             return
         self._bulletin.problem("scoring", f"rows went unscored: {cause}")
         self._failures += 1

@@ -183,6 +183,40 @@ def test_15_alarms_that_the_old_model_shares_are_no_mark_against_the_new(world):
     assert (node.status.release, node.status.phase, node.status.open_alerts) == (1, "watching", 1)
 
 
+@pytest.mark.parametrize(
+    ("old", "frames"), [(OLD, 1), (OLD, 100), (None, 10)], ids=["once", "lasting", "a first model"]
+)
+def test_15_rows_that_no_model_can_score_are_no_mark_against_the_new_one(world, old, frames):
+    node = world.add(model=old)
+    world.release(node, NEW)
+    world.until(lambda: node.status.release == 1)
+    for _ in range(frames):
+        node.feed([toy.POISON])
+    assert node.status.phase == "probation" and node.troubled_by("rows went unscored")
+    node.serve_probation()
+    world.until(lambda: world.states(node)[1] == "live")
+
+
+@pytest.mark.parametrize(
+    ("old", "readings", "ending"),
+    [
+        (OLD, [toy.HOT, toy.HOT, toy.CALM], "live"),
+        (OLD, [toy.HOT] * 3, "rejected"),
+        (OLD, [toy.HOT, toy.HOT, toy.CALM] * 20, "rejected"),
+        (None, [toy.HOT] * 31, "rejected"),
+    ],
+    ids=["twice", "three in a row", "on most rows", "a first model"],
+)
+def test_15_errors_of_the_new_model_alone_reject_it_once_they_repeat(world, old, readings, ending):
+    node = world.add(model=old)
+    world.release(node, toy.model(spec={"fails": "hot"}))
+    world.until(lambda: node.status.release == 1)
+    for reading in readings:
+        node.feed([reading] * (100 if reading == toy.HOT else 1))
+    node.serve_probation()
+    world.until(lambda: world.states(node)[1] == ending)
+
+
 def test_15_a_flood_is_judged_by_the_last_model_that_passed(world):
     node = world.add()
     for number, gain in enumerate((3.0, 4.0), 1):
