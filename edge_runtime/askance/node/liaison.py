@@ -84,7 +84,8 @@ class Liaison:
     def _report(self, status: Status, now_s: float) -> Report | None:
         record, in_use = self._ledger.record, self._updates.in_use
         urgent = (status.phase, in_use, record.accepted, record.rejections, record.request)
-        news = self._pacer.due((*urgent, self._outcomes), status.gist(), now_s)
+        open_alerts = self._courier.open_alerts()
+        news = self._pacer.due((*urgent, self._outcomes), (status.gist(), open_alerts), now_s)
         overdue = (news or self._seen < self._serial) and self._retry.due(now_s)
         if overdue and self._retry.tries > _UNANSWERED_REPORTS:
             self.contact.hang_up()
@@ -100,6 +101,7 @@ class Liaison:
             rejections=record.rejections,
             request=record.request,
             outcomes=self._outcomes,
+            open_alerts=open_alerts,
         )
 
     def _follow(self, orders: Orders, now_s: float) -> None:

@@ -8,8 +8,8 @@ from askance.node.actions import Publish
 from askance.node.bulletin import Bulletin
 from askance.node.log import Log
 from askance.protocol.entries import is_alert
-from askance.protocol.limits import BATCH_BYTES
-from askance.protocol.messages import Entries, Entry, Position
+from askance.protocol.limits import BATCH_BYTES, MAX_OPEN_ALERTS
+from askance.protocol.messages import Entries, Entry, OpenAlerts, Position
 from askance.protocol.retry import Retry
 from askance.protocol.topics import topic
 
@@ -85,6 +85,7 @@ class Courier:
         self._log = log
         self._retry = Retry()
         self._after: int | None = None
+        self._stored: Position | None = None
         self._batch: tuple[Entry, ...] = ()
         self._log_was_loaded = log.loaded
 
@@ -105,8 +106,15 @@ class Courier:
                 after = position.sequence
         if after != self._after:  # a second answer to one batch must not start a second stream
             self._retry.reset()
-        self._after = after
+        self._after, self._stored = after, position
         self._log.marks.delivered = max(self._log.marks.delivered, after)
+
+    def open_alerts(self) -> OpenAlerts | None:
+        """For the service to compare with its own, once it has the whole log."""
+        log = self._log
+        if log.loaded and self._after == log.newest and len(log.marks.open) <= MAX_OPEN_ALERTS:
+            return OpenAlerts(self._stored, tuple(log.marks.open))
+        return None
 
     def step(self, now_s: float) -> Entries | None:
         if self._log.loaded != self._log_was_loaded:

@@ -98,6 +98,13 @@ class Entry(Struct, frozen=True):
     body: bytes  # as published on the `alerts` or the `notices` topic
 
 
+class OpenAlerts(Struct, frozen=True):
+    """Every alert that is open on a device whose whole log the service has, ending at `stored`."""
+
+    stored: Position | None
+    ids: Annotated[tuple[str, ...], Meta(max_length=limits.MAX_OPEN_ALERTS)]
+
+
 class _Message(Struct, frozen=True, tag=True):
     pass
 
@@ -110,6 +117,8 @@ class Report(_Message, frozen=True, kw_only=True):
     rejections: tuple[Rejection, ...]
     request: Request | None
     outcomes: tuple[Outcome, ...]
+    # None while entries are undelivered, with too many to list, or from askance 0.1.0.
+    open_alerts: OpenAlerts | None = None
 
 
 class Orders(_Message, frozen=True, kw_only=True):

@@ -8,7 +8,7 @@ import pytest
 
 from askance.node import log
 from askance.node.actions import Now, Publish
-from askance.node.senders import ANNOUNCEMENTS_IN_FLIGHT
+from askance.node.senders import ANNOUNCEMENTS_IN_FLIGHT, Courier
 from askance.protocol.limits import BATCH_BYTES
 from askance_trainer.fleet import entries
 from support import toy
@@ -200,6 +200,70 @@ def test_09_new_alerts_of_a_device_that_went_back_are_no_duplicates(world, scrat
     node.start().raise_alerts(40)
     world.until(lambda: node.status.release == 1)
     world.check(node)
+
+
+def open_at_service(world):
+    with world.operator() as records:
+        listed = entries.listing(records, None, only_open=True, notices=False, last=99)
+    return [json.loads(body)["id"] for _, body in listed]
+
+
+def restore(node, image):
+    node.kill()
+    shutil.rmtree(node.folder)
+    shutil.copytree(image, node.folder)
+    return node.start()
+
+
+@pytest.mark.parametrize("lists_them", [True, False], ids=["today's device", "one of 0.1.0"])
+@pytest.mark.parametrize("logged", [0, 5], ids=["an empty log", "an older log"])
+def test_09_an_alert_that_a_restored_device_has_forgotten_is_ended(
+    world, scratch, monkeypatch, logged, lists_them
+):
+    if not lists_them:
+        monkeypatch.setattr(Courier, "open_alerts", lambda _: None)
+    node = world.add()
+    node.raise_alerts(logged)
+    node.stop()
+    shutil.copytree(node.folder, scratch / "image")
+    node.start().feed([toy.HOT])
+    forgotten = node.raised[-1].id
+    world.run(200)
+    assert open_at_service(world) == [forgotten]
+    restore(node, scratch / "image")
+    world.until(lambda: not open_at_service(world), within_s=200)
+    world.check(node)
+    assert [end is None for alert, end in world.stored(node) if alert == forgotten] == [True, False]
+
+
+def test_09_the_service_has_just_those_alerts_open_that_a_restored_device_has(world, scratch):
+    node = world.add()
+    node.feed([toy.HOT])
+    node.stop()
+    shutil.copytree(node.folder, scratch / "image")
+    node.start().feed([toy.CALM, toy.HOT])
+    first, _, second = (alert.id for alert in node.raised)
+    world.until(lambda: open_at_service(world) == [second])
+    restore(node, scratch / "image")
+    world.until(lambda: open_at_service(world) == [first])
+    node.feed([toy.CALM])
+    world.until(lambda: not open_at_service(world))
+
+
+@pytest.mark.parametrize("lists_them", [True, False], ids=["today's device", "one of 0.1.0"])
+def test_reports_and_entries_that_overtake_each_other_end_no_alert(
+    scratch, monkeypatch, lists_them
+):
+    if not lists_them:
+        monkeypatch.setattr(Courier, "open_alerts", lambda _: None)
+    world = World(scratch, loss=0.3)
+    node = world.add()
+    for reading in [toy.HOT, toy.CALM] * 60:
+        node.feed([reading])
+        world.run(world.random.choice([1, 2, 3, 31]))
+    world.check(node)
+    assert world.stored(node) == [(alert.id, alert.end) for alert in node.raised]
+    world.close()
 
 
 def test_09_a_service_restored_from_a_backup_gets_back_what_it_forgot(world, scratch):

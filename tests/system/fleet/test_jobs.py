@@ -1,5 +1,8 @@
 """The service's job table and rollouts."""
 
+import errno
+import sqlite3
+
 import pytest
 
 from askance.core.errors import AskanceError
@@ -7,6 +10,7 @@ from askance.protocol import limits
 from askance.protocol.bundle import decode_bundle, model_id
 from askance_trainer.fleet import commands, jobs, overview, rollouts, uploads
 from support import toy
+from support.world import Disk
 
 
 def ask(world, node):
@@ -70,6 +74,69 @@ def test_19_a_job_outlives_a_failed_worker_and_a_killed_service_and_gives_one_re
     world.workers.finish()
     world.run(200)
     assert world.states(node) == {0: "live", 1: "probation"}
+
+
+@pytest.fixture
+def service_disk(world):
+    disk, files = Disk(), world.records.files
+    world.records.files = lambda device: disk.wrap(files(device))
+    return disk
+
+
+def assert_released_at_the_first_attempt(world, node, trainings=1):
+    world.until(lambda: node.status.release == 1)
+    (job,) = world.history(node, "job")
+    assert (job["state"], job["reason"], len(world.workers.tasks)) == ("released", None, trainings)
+    assert job["attempts"] <= 1 and not node.said("no model")
+
+
+@pytest.mark.parametrize("stage", ["upload", "release"])
+def test_17_a_job_waits_for_the_services_full_disk_and_says_so(world, service_disk, stage):
+    node, world.workers.held = world.add(), True
+    ask(world, node)
+    world.until(lambda: stage == "upload" or world.workers.tasks)
+    service_disk.full, world.workers.held = True, False
+    world.workers.finish()
+    world.run(600)
+    assert "No space left" in world.history(node, "job")[0]["reason"]
+    world.check(node)
+    service_disk.full = False
+    assert_released_at_the_first_attempt(world, node)
+
+
+def test_17_restarts_on_a_full_disk_use_up_no_attempts(world):
+    node, disk, world.workers.held = world.add(), Disk(), True
+    ask(world, node)
+    world.until(lambda: world.workers.tasks)
+    disk.full = True
+    for trainings in range(1, jobs.MAX_ATTEMPTS + 2):
+        world.records.files = lambda device, files=world.records.files: disk.wrap(files(device))
+        world.until(lambda trainings=trainings: len(world.workers.tasks) == trainings)
+        world.workers.finish()
+        world.run(5)
+        world.start_service()
+    world.workers.held = False
+    assert_released_at_the_first_attempt(world, node, jobs.MAX_ATTEMPTS + 2)
+
+
+def test_17_a_model_outlives_commits_that_the_full_database_refuses(world, monkeypatch):
+    def finish_then_fail(*arguments):
+        finish(*arguments)
+        raise sqlite3.OperationalError("database or disk is full")
+
+    node, finish = world.add(), jobs.finish
+    monkeypatch.setattr(jobs, "finish", finish_then_fail)
+    ask(world, node)
+    world.run(600)
+    monkeypatch.undo()
+    assert_released_at_the_first_attempt(world, node)
+
+
+def test_17_a_workers_full_disk_is_waited_out(world):
+    world.workers.train = failing(OSError(errno.ENOSPC, "No space left on device"), 5)
+    node = world.add()
+    ask(world, node)
+    assert_released_at_the_first_attempt(world, node, trainings=6)
 
 
 def test_13_an_oversize_upload_is_declined_unread(world, monkeypatch):

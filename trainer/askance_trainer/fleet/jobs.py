@@ -50,7 +50,27 @@ def parcels(job: sqlite3.Row | None) -> list[Parcel]:
 def enqueue(records: Records, job: sqlite3.Row) -> None:
     """To the back of the line, which is also where a failed attempt goes."""
     last = records.value("SELECT max(turn) FROM jobs WHERE turn IS NOT NULL") or 0
-    records.run("UPDATE jobs SET state = 'queued', turn = ? WHERE id = ?", last + 1, job["id"])
+    records.run(
+        "UPDATE jobs SET state = 'queued', turn = ?, reason = NULL WHERE id = ?",
+        last + 1,
+        job["id"],
+    )
+
+
+def take_back_attempt(records: Records, job_id: int) -> None:
+    """For an attempt that was cut short through no fault of the job, which keeps its turn."""
+    records.run(
+        "UPDATE jobs SET state = 'queued', attempts = attempts - 1"
+        " WHERE id = ? AND state = 'running'",
+        job_id,
+    )
+
+
+def note_wait(records: Records, job: sqlite3.Row, error: Exception) -> None:
+    reason = brief(f"waiting for the trainer's disk: {getattr(error, 'strerror', None) or error}")
+    if job["reason"] != reason:
+        records.run("UPDATE jobs SET reason = ? WHERE id = ?", reason, job["id"])
+        log.error("%s: %s", job["device"], reason)
 
 
 def in_line(records: Records, most: int) -> list[sqlite3.Row]:

@@ -16,6 +16,7 @@ from askance.protocol.messages import Parcel
 
 FLEET_VERSION = 1
 FLEET_FILE = "fleet.sqlite"
+DISK_RETRY_S = 15.0  # between tries at a write that the disk has refused
 
 _SCHEMA = """
 CREATE TABLE IF NOT EXISTS devices (

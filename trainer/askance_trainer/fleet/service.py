@@ -14,6 +14,7 @@ from askance.protocol.topics import ROLL_CALL, device_of, topic
 from askance.protocol.transfer import chunks
 from askance_trainer.fleet import commands, devices, entries, jobs, releases, rollouts
 from askance_trainer.fleet.dispatch import Dispatcher
+from askance_trainer.fleet.open_alerts import OpenAlertCheck
 from askance_trainer.fleet.records import Records
 from askance_trainer.fleet.sessions import Sessions
 from askance_trainer.fleet.task import Workers
@@ -31,6 +32,7 @@ class Service:
         self._records = records
         self._sessions, self._uploads = Sessions(identity, records), Uploads(records)
         self._dispatcher = Dispatcher(records, workers, wake)
+        self._open_alerts = OpenAlertCheck(records)
         self._reports: dict[str, Report] = {}
         self._orders: dict[str, Orders] = {}  # as last sent
         self._changed: set[str] = set()  # devices whose orders may differ from those
@@ -51,6 +53,7 @@ class Service:
                 return sends + self._work(now)
         except (sqlite3.Error, OSError) as error:
             log.error("cannot use the state folder: %s", error)
+            self._open_alerts.start_again()
             return []
 
     def stop(self) -> None:
@@ -73,7 +76,9 @@ class Service:
         message = self._sessions.open(device, payload)
         if isinstance(message, Report):
             self._take_report(device, message, now.wall)
+            self._open_alerts.follow(device, message, now)
         elif isinstance(message, Entries):
+            self._open_alerts.entries_came(device)
             if not message.entries:  # which begins every session
                 self._uploads.hurry(device)
             position = entries.store(self._records, device, message.entries)
@@ -122,7 +127,7 @@ class Service:
             for device in finished:
                 self._review(device)
             ended = bool(finished)
-        for device in self._dispatcher.step(now.wall):
+        for device in self._dispatcher.step(now):
             self._review(device)
         for device in self._changed & self._reports.keys():
             sends += self._send_orders(device, self._reports[device])

@@ -1,5 +1,6 @@
 """One retraining, as a worker sees it: bytes in and bytes out, with no key and no database."""
 
+import errno
 from concurrent.futures import Future
 from dataclasses import dataclass
 from typing import Protocol
@@ -17,7 +18,10 @@ class Task:
 
 
 class Workers(Protocol):
-    """A future that fails with `AskanceError` is a refusal. Any other failure is worth a retry."""
+    """A future that fails with `AskanceError` is a refusal. Any other failure is worth a retry.
+
+    One that `is_disk_full` is not counted as an attempt.
+    """
 
     @property
     def size(self) -> int:
@@ -26,6 +30,10 @@ class Workers(Protocol):
     def submit(self, task: Task) -> Future[bytes]: ...
 
     def close(self) -> None: ...
+
+
+def is_disk_full(error: BaseException) -> bool:
+    return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
 
 
 def train(task: Task, seat: int) -> bytes:

@@ -1,13 +1,14 @@
 """Pulling memories and models from devices, a few at a time, so that alerts keep their turn."""
 
 import logging
+import math
 from itertools import islice
 
 from askance.core.errors import AskanceError
 from askance.protocol.messages import Chunk, Parcel, Pull
 from askance.protocol.transfer import Download
 from askance_trainer.fleet import jobs
-from askance_trainer.fleet.records import Records
+from askance_trainer.fleet.records import DISK_RETRY_S, Records
 
 MAX_UPLOADS_AT_ONCE = 8
 
@@ -20,6 +21,7 @@ class Uploads:
         self._waiting: dict[str, Parcel] = {}  # in order of arrival
         self._downloads: dict[str, Download] = {}
         self._failed: dict[str, Parcel] = {}
+        self._resume_at: dict[str, float] = {}  # for those whose files the disk has refused
 
     def review(self, device: str, in_use: Parcel | None) -> None:
         """Queues the device's job once its files are here, or else the pull of the next one.
@@ -55,14 +57,15 @@ class Uploads:
             if device in self._downloads:
                 self._downloads[device].take(chunk, now_s)
         except OSError as error:
-            self._fail(device, self._downloads[device].parcel, error)
+            self._wait_for_disk(device, self._downloads[device].parcel, error, now_s)
 
     def step(self, now_s: float) -> tuple[dict[str, Pull], set[str]]:
         """The pulls to send, and the devices whose transfer has ended, well or badly."""
         pulls, ended = {}, set()
         # One that has stalled goes on trying, but must not keep others waiting.
         room = MAX_UPLOADS_AT_ONCE - sum(not each.stalled for each in self._downloads.values())
-        for device in [*self._downloads, *islice(self._waiting, max(room, 0))]:
+        ready = (name for name in self._waiting if now_s >= self._resume_at.get(name, -math.inf))
+        for device in [*self._downloads, *islice(ready, max(room, 0))]:
             download = self._downloads.get(device)
             parcel = download.parcel if download else self._waiting.pop(device)
             try:
@@ -72,17 +75,28 @@ class Uploads:
                     pulls[device] = pull
                     if download.trouble:
                         log.warning("%s: %s", device, download.trouble)
-            except (AskanceError, OSError) as error:
+            except OSError as error:
+                self._wait_for_disk(device, parcel, error, now_s)
+                continue
+            except AskanceError as error:
                 self._fail(device, parcel, error)
             if download is None or download.done or device not in self._downloads:
                 self.forget(device)
                 ended.add(device)
         return pulls, ended
 
-    def _fail(self, device: str, parcel: Parcel, error: Exception) -> None:
+    def _fail(self, device: str, parcel: Parcel, error: AskanceError) -> None:
         self.forget(device)
         self._failed[device] = parcel
         log.warning("%s: cannot fetch %s: %s", device, parcel.name, error)
         if parcel in jobs.parcels(jobs.open_job(self._records, device)):
-            cause = error.strerror if isinstance(error, OSError) else error
-            jobs.cancel(self._records, device, f"the upload failed: {cause}")
+            jobs.cancel(self._records, device, f"the upload failed: {error}")
+
+    def _wait_for_disk(self, device: str, parcel: Parcel, error: OSError, now_s: float) -> None:
+        """The fault is the service's own, so the request stands."""
+        self.forget(device)
+        self._waiting[device], self._resume_at[device] = parcel, now_s + DISK_RETRY_S
+        if job := jobs.open_job(self._records, device):
+            jobs.note_wait(self._records, job, error)
+        else:
+            log.warning("%s: cannot store %s: %s", device, parcel.name, error)

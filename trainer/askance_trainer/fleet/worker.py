@@ -8,7 +8,7 @@ import traceback
 from multiprocessing.connection import Connection
 
 from askance.core.errors import AskanceError
-from askance_trainer.fleet.task import train
+from askance_trainer.fleet.task import is_disk_full, train
 
 
 def main(handle: int, seat: int) -> None:
@@ -26,7 +26,8 @@ def main(handle: int, seat: int) -> None:
                 service.send(AskanceError(str(error)))
             except Exception as error:
                 traceback.print_exc()
-                service.send(RuntimeError(f"{type(error).__name__}: {error}"))
+                failure = RuntimeError(f"{type(error).__name__}: {error}")
+                service.send(error if is_disk_full(error) else failure)
 
 
 def _end_with_the_service() -> None:
