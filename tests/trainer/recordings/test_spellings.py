@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from askance.core.errors import AskanceError
-from askance_trainer.recordings import cells, sheet
+from askance_trainer.recordings import cells, chunks
 from support.files import epoch, read, saved
 
 ROWS = 120
@@ -73,6 +73,13 @@ SPELLINGS = {
     "a column of remarks": written(TABLE.assign(remarks="seen; fine")),
     "day first": with_times(TIMES.strftime("%d/%m/%Y %H:%M")),
     "month first, with AM and PM": with_times(TIMES.strftime("%m/%d/%y %I:%M:%S %p")),
+    "a and p": with_times(TIMES.strftime("%m/%d/%y %I:%M %p").str.lower().str.rstrip("m")),
+    "date and time apart, with a. m.": written(
+        TABLE.assign(
+            time=TIMES.strftime("%I:%M %p").str.replace("M", ". m.").str.lower(),
+            day=TIMES.strftime("%d.%m.%Y"),
+        )
+    ),
     "month names": with_times(TIMES.strftime("%a, %d %b %Y %H:%M")),
     "month name first": with_times(TIMES.strftime("%B %d, %Y %I:%M %p")),
     "no time at midnight": with_times(TIMES.strftime("%d.%m.%Y %H:%M").str.replace(" 00:00", "")),
@@ -110,7 +117,7 @@ def test_compressed_and_parquet_files_read_like_the_clean_one(tmp_path):
 
 @pytest.mark.parametrize("spelling", ["thousands points", "joined files", "a totals row"])
 def test_the_size_of_the_pieces_read_makes_no_difference(tmp_path, monkeypatch, spelling):
-    monkeypatch.setattr(sheet, "CHUNK_CELLS", 1)
+    monkeypatch.setattr(chunks, "CHUNK_CELLS", 1)
     assert_is_the_table(read(saved(tmp_path, SPELLINGS[spelling])))
 
 
@@ -150,7 +157,7 @@ def test_a_mark_that_could_mean_thousands_is_asked_about(tmp_path, mark, separat
         (written(TABLE[["time"]].assign(state="idle")), "text, not numbers"),
         (written(TABLE[["time", "power"]]).replace(".", ","), "decimal commas"),
         (written(TABLE.assign(power=["900 W", "1.2 kW"] * 60)), "mixes the units"),
-        (with_times(TIMES.strftime("%Y-%m-%d %H:%M CET")), "are no time"),
+        (with_times(TIMES.strftime("%Y-%m-%d %H:%M local")), "are no time"),
         (with_times(TIMES.floor("h")), "dropped the seconds"),
         (CLEAN.replace("20:10:00", "20:10:00Z"), "some have none"),
         (CLEAN + '2024-03-14 00:00:00,"1', "cannot be read"),
@@ -176,7 +183,7 @@ def test_a_file_of_another_format_is_refused(tmp_path, name, cause):
 @given(st.integers(-(10**12), 10**12), st.sampled_from([",.", ".,", " ,", "'."]))
 def test_any_grouped_number_with_cents_reads_without_being_told_the_mark(cents, marks):
     text = f"{cents / 100:,.2f}".translate(str.maketrans(",.", marks))
-    assert cells.to_numbers(pd.Series([text], dtype=str), "", "x", {}).values[0] == cents / 100
+    assert cells.to_numbers(pd.Series([text], dtype=str), "", {}).values[0] == cents / 100
 
 
 PIECES = ["1", "2.5", "-", "on", "time", "value", "sensor", "2024-01-13", "1/2/03", " 10:00"]

@@ -13,7 +13,7 @@ from askance.core.framing.framer import Framer
 from askance.core.framing.readings import Readings
 from askance.core.framing.rules import SensorRules
 from askance.core.model import Stream
-from askance_trainer.recordings import sheet
+from askance_trainer.recordings import chunks
 from askance_trainer.recordings.order import Order
 from support.files import config, epoch, read, saved
 
@@ -215,7 +215,7 @@ def test_more_sensors_than_a_model_takes_are_refused(tmp_path):
 
 
 def test_reading_holds_little_more_than_one_copy_of_the_table(tmp_path, monkeypatch):
-    monkeypatch.setattr(sheet, "CHUNK_CELLS", 40_000)
+    monkeypatch.setattr(chunks, "CHUNK_CELLS", 40_000)
     values = np.random.default_rng(0).integers(0, 99, (20_000, 40))
     table = pd.DataFrame(values).add_prefix("s").assign(time=START + np.arange(20_000))
     table.to_csv(tmp_path / "data.csv", index=False)
@@ -240,8 +240,8 @@ def test_repeated_times_give_the_mean_of_their_readings_in_any_order(rows):
     [
         ("exports/grafana_counter.csv", (721, 1), 3600, "2026-02-13 12:00", 28480),
         ("exports/grafana_epoch_ms.csv", (641, 6), 30, "2024-09-05 18:43", 0.0034),
-        ("exports/hobo_am_pm.csv", (49, 1), 5400, "2019-11-05 14:00", 21.855),
-        ("exports/hobo_semicolon.txt", (1498, 2), 900, "2021-04-08 23:00", 18.771),
+        ("exports/hobo_am_pm.csv", (49, 1), 5400, "2019-11-05 14:00+01:00", 21.855),
+        ("exports/hobo_semicolon.txt", (1498, 2), 900, "2021-04-08 23:00+02:00", 18.771),
         ("exports/home_assistant.csv", (2521, 1), 5, "2025-09-17 16:00", 0.321),
         ("exports/influxdb_annotated.csv", (361, 3), 10320, "2024-11-01 19:18:47.683", 62.06352),
         ("exports/r_row_names.txt", (2665, 6), 60, "2015-02-02 14:19", 23.7),

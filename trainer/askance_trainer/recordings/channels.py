@@ -1,28 +1,43 @@
 """Which channels of a waveform file to read."""
 
-import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
+from askance.core.arrays import Array
 from askance.core.errors import AskanceError
 from askance.core.model import Kind
 from askance_trainer.recordings import names
 from askance_trainer.recordings.columns import Ledger
+from askance_trainer.recordings.leads import choose_lead, is_counter
 from askance_trainer.recordings.recording import ReadOptions
-
-_LEAD = re.compile(r".*e[ck]g.*|(lead|ml)?(i{1,3}|[123])|(lead)?(v|mcl|cm)\d?|(lead)?av[rlf]")
 
 
 def choose_channels(
-    found: Sequence[str], kind: Kind, options: ReadOptions, ledger: Ledger
+    found: Sequence[str],
+    kind: Kind,
+    options: ReadOptions,
+    ledger: Ledger,
+    captions: Mapping[str, str] | None = None,
+    samples: Mapping[str, Array] | None = None,
 ) -> dict[str, int]:
-    """Each chosen channel's name in the recording, and its place among `found`."""
+    """Each chosen channel's name in the recording, and its place among `found`.
+
+    A table also gives its columns' `captions` and `samples`.
+    """
     ignored = ledger.ignored(found)
     usable = [name for name in found if name not in ignored]
     if not usable:
         raise AskanceError(" ".join(["no channel holds samples.", *ledger.notes()]))
-    chosen = _asked_for(found, options.lead) if options.lead else _default(usable, kind, options)
+    if options.lead:
+        chosen = _asked_for(found, options.lead)
+    elif kind == "ecg":
+        of_model = next((names.find(name, usable) for name in _known(options)), None)
+        chosen = [choose_lead(usable, of_model, captions or {}, samples)]
+    else:
+        chosen = _default(usable, options)
     if kind == "ecg" and len(chosen) > 1:
         raise AskanceError("kind ecg watches one lead: give --lead one name or number")
+    if kind == "ecg" and samples and is_counter(samples[chosen[0]]):
+        raise AskanceError(f"{chosen[0]} is a counter, not an ECG. Choose another with --lead.")
     for name in usable:
         if name not in chosen:
             ledger.leave_out(name, f"reading {names.listing(chosen)}; --lead chooses")
@@ -48,13 +63,11 @@ def _known(options: ReadOptions) -> tuple[str, ...]:
     return options.config.stream.sensors if options.config and options.config.waveform else ()
 
 
-def _default(usable: Sequence[str], kind: Kind, options: ReadOptions) -> list[str]:
+def _default(usable: Sequence[str], options: ReadOptions) -> list[str]:
     known = _known(options)
     matched = [match for name in known if (match := names.find(name, usable))]
     if known and len(matched) == len(known):
         return matched
-    if kind == "ecg":
-        return [next((name for name in usable if _LEAD.fullmatch(names.loose(name))), usable[0])]
     if known and len(usable) != len(known):
         raise AskanceError(
             f"it has the channels {names.listing(usable)}, but {names.listing(known)} "

@@ -9,7 +9,7 @@ import numpy as np
 from askance.core.arrays import Array
 from askance.core.errors import AskanceError
 from askance_trainer.recordings import names
-from askance_trainer.recordings.cells import Numbers
+from askance_trainer.recordings.cells import Numbers, check_one_scale, mixed_units_error
 from askance_trainer.recordings.sheet import Sheet, unreadable_note
 
 _COUNTER = re.compile(
@@ -47,12 +47,22 @@ class Ledger:
             advice = names.suggest(wanted, list(self._seen))
             raise AskanceError(f"--ignore {wanted}: there is no such column. {advice}")
 
-    def admits(self, name: str, numbers: Numbers, *, unnamed: bool = False) -> bool:
-        """Whether a column holds readings. If not, the reason is noted."""
-        known = int(np.isfinite(numbers.values).sum())
-        if numbers.unreadable > known:
+    def admits(
+        self, name: str, numbers: Numbers, *, unnamed: bool = False, required: bool = False
+    ) -> bool:
+        """Whether a column holds readings. If not, the reason is noted.
+
+        A `required` column is used whatever the answer, so it must not mislead.
+        """
+        if numbers.is_text:
             self.leave_out(name, "text, not numbers")
-        elif not known:
+            return False
+        check_one_scale(name, numbers.units)
+        if numbers.mixed_units:
+            if required:
+                raise mixed_units_error(name, numbers.mixed_units)
+            self.leave_out(name, f"codes, or mixed units ({names.listing(numbers.mixed_units, 4)})")
+        elif not np.isfinite(numbers.values).any():
             self.leave_out(name, "empty")
         elif _counts_rows(name, numbers.values, unnamed):
             self.leave_out(name, "a row counter")

@@ -3,7 +3,7 @@
 import calendar
 import re
 from dataclasses import dataclass
-from datetime import date, timedelta, timezone, tzinfo
+from datetime import date, datetime, timedelta, timezone, tzinfo
 from typing import Any
 
 import numpy as np
@@ -13,16 +13,22 @@ import pyarrow.compute as pc
 
 from askance.core.arrays import Array
 from askance.core.errors import AskanceError
+from askance_trainer.recordings.zones import zone_named
 
 ORDERS = ("dmy", "mdy", "ymd")
 DAY_S = 86400.0
 
-_ZONE = r"(?:Z|UTC|GMT|(?:UTC|GMT)?(?P<sign>[-+])(?P<hours>\d\d?):?(?P<minutes>\d\d)?(?: UTC)?)"
+# In "+0200 CEST" or "+02:00[Europe/Berlin]", the offset is what counts.
+ZONE_PATTERN = (
+    r"(?:(?P<offset>(?:UTC|GMT)? ?[-+][\d:]+)(?: [a-z]{2,5}| ?[(\[].*[)\]])?"
+    r"|[(\[]?(?P<zone>[a-z]{1,5}|[a-z]+/[\w/+-]+)[)\]]?)"
+)
+HALF_PATTERN = r"(?P<half>[ap])(?:\.?[\s\xa0]?m)?\b\.?"  # PM, p.m. or just p
 _STAMP = (
     r"(?i)^\s*(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
     r"(?P<day>\d{8}|\w+[-/., ]+\w+[-/., ]+\d+)\.?(?:[T_, ]+(?:at |@ )?"
-    r"(?P<h>\d\d?)[:.]?(?P<m>\d\d)(?:[:.]?(?P<s>\d\d(?:[.,]\d+)?))?[\s\x{202f}]*"
-    r"(?:(?P<half>[ap])\.?m\.?)?)?\s*(?P<zone>Z|UTC|GMT|(?:UTC|GMT)?[-+][\d:]+(?: UTC)?)?\s*$"
+    r"(?P<h>\d\d?)[:.]?(?P<m>\d\d)(?:[:.]?(?P<s>\d\d(?:[.,]\d+)?))?[\s\xa0\x{202f}]*"
+    rf"(?:{HALF_PATTERN})?)?\s*{ZONE_PATTERN}?\s*$"
 )
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 
@@ -33,6 +39,8 @@ class Stamps:
 
     seconds: Array
     zone: tzinfo | None = None
+    # The zone of wall-clock times, where the file names one whose offset changes with the season.
+    wall_zone: tzinfo | None = None
 
 
 def from_datetimes(column: "pd.Series[Any]") -> Stamps:
@@ -41,8 +49,11 @@ def from_datetimes(column: "pd.Series[Any]") -> Stamps:
     return Stamps(np.where(np.isnat(moments), np.nan, moments.astype(np.int64) / 1e6), zone)
 
 
-def from_text(column: "pd.Series[str]", order: str | None) -> Stamps:
-    """`order` is used only for dates that do not start with a four-digit year."""
+def from_text(column: "pd.Series[str]", order: str | None, site: tzinfo | None = None) -> Stamps:
+    """`order` is used only for dates that do not start with a four-digit year.
+
+    The `site`'s zone settles what an abbreviation such as CST stands for.
+    """
     text = pa.chunked_array(pa.array(column, pa.large_string()))
     is_utc = pc.all(pc.ends_with(text, "Z")).as_py()
     try:  # plain ISO 8601 needs none of the work below
@@ -59,16 +70,15 @@ def from_text(column: "pd.Series[str]", order: str | None) -> Stamps:
     clock = hours * 3600 + minutes * 60 + seconds
     clock[(clock > DAY_S) | (minutes > 59) | (seconds >= 61)] = np.nan
     wall = _settle(*_distinct(field["day"]), clock, order) + clock
-    return _with_zones(wall, *_distinct(field["zone"]))
+    zones = pc.binary_join_element_wise(field["offset"], field["zone"], pa.scalar("", text.type))
+    return _with_zones(wall, *_distinct(zones), site)
 
 
-def offset_of(text: str) -> tzinfo | None:
-    """The zone that "+01:00", "Z" or "GMT-5" stands for."""
-    found = re.fullmatch(_ZONE, text, re.IGNORECASE)
-    if not found or int(found["hours"] or 0) > 23:
-        return None
-    size = timedelta(hours=int(found["hours"] or 0), minutes=int(found["minutes"] or 0))
-    return timezone(-size if found["sign"] == "-" else size)
+def year_of(seconds: Array) -> int:
+    """That of the middle time, for looking up what zones were called."""
+    known = seconds[np.isfinite(seconds)]
+    middle = float(np.clip(known[len(known) // 2], 0, 1e10)) if len(known) else 0.0
+    return datetime.fromtimestamp(middle, timezone.utc).year
 
 
 def _number(digits: pa.ChunkedArray) -> Array:
@@ -80,8 +90,16 @@ def _distinct(texts: pa.ChunkedArray) -> tuple[Array, list[str]]:
     return encoded.indices.to_numpy(), encoded.dictionary.to_pylist()
 
 
-def _with_zones(wall: Array, codes: Array, texts: list[str]) -> Stamps:
-    zones = [offset_of(text) for text in texts]
+def _with_zones(wall: Array, codes: Array, texts: list[str], site: tzinfo | None) -> Stamps:
+    year = year_of(wall)
+    zones = [zone_named(text.strip(), year, site) if text else None for text in texts]
+    is_unknown = np.array([bool(text) and not z for text, z in zip(texts, zones, strict=True)])
+    wall = np.where(is_unknown[codes], np.nan, wall)
+    named = {zones[code] for code in np.unique(codes[np.isfinite(wall)])}
+    if any(zone and zone.utcoffset(None) is None for zone in named):
+        if len(named) > 1:
+            raise AskanceError("its times are in several zones. Write them with offsets.")
+        return Stamps(wall, wall_zone=named.pop())
     shifts = [(z.utcoffset(None) or timedelta()).total_seconds() if z else np.nan for z in zones]
     shift = np.array(shifts)[codes]
     readable = np.isfinite(wall)

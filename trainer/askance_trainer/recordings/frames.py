@@ -14,8 +14,8 @@ from askance.core.framing.rules import Lifetime, SensorRules
 from askance.core.framing.staleness import LONGEST_HOLD_S
 from askance.core.units import describe_duration
 from askance_trainer.recordings.cells import LARGEST
+from askance_trainer.recordings.recording import MAX_CELLS
 
-MAX_CELLS = 500_000_000
 JITTER = 0.1  # of a period: rows this close to their pace are regular
 _REGULAR_SHARE = 0.7
 _FRAMES_A_READING = 20  # at most, when the interval is ours to choose

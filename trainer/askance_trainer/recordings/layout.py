@@ -1,30 +1,28 @@
 """Where the table is in a text file: its separator, its header and its decimal mark."""
 
-import bz2
 import csv
-import gzip
-import lzma
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
-from typing import IO, Any
-
-import charset_normalizer
 
 from askance.core.errors import AskanceError
 from askance_trainer.recordings import cells, names
+from askance_trainer.recordings.headings import (
+    Headings,
+    Row,
+    find_header,
+    opensignals_headings,
+    read_headings,
+)
+from askance_trainer.recordings.text import read_head
 
-HEAD_BYTES = 1 << 19
+MAX_COLUMNS = 100_000
 MAX_TITLE_ROWS = 100
 SAMPLE_ROWS = 2 * MAX_TITLE_ROWS + 20  # so that most of the sample is data
 PROFILE_ROWS = 20
-OPENERS: dict[str, Callable[..., IO[Any]]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
-
-_UNIT_CELL = re.compile(r"[(\[].*[)\]]|[mµuk]?[sVgWA]|%|°.|-|sec(onds)?|(hh:)?mm:ss.*")
-Row = list[str]
 
 
 @dataclass(frozen=True)
@@ -33,22 +31,18 @@ class Layout:
     separator: str  # " " stands for any run of blanks
     decimal: str  # "" where no number tells
     columns: tuple[str, ...]  # "" where a column has no name
+    headings: Headings  # with an entry for every column
+    needed_fields: int  # those of a whole row, less any that a separator at its end makes
     skip_lines: int  # the lines above the first row of data
     titles: tuple[Row, ...]  # the rows above it, the header among them
     doubtful: str = ""  # a number whose mark could also separate thousands
 
 
-def open_file(path: Path, encoding: str | None = None) -> IO[Any]:
-    """A file's text or, with no encoding, its bytes. Compressed files are unpacked on the way."""
-    opener = OPENERS.get(path.suffix.lower(), open)
-    return (
-        opener(path, "rt", encoding=encoding, errors="replace") if encoding else opener(path, "rb")
-    )
-
-
 def find_layout(path: Path, decimal: str | None = None) -> Layout:
     """Read from the top of the file. `decimal` is the user's word on the decimal mark."""
-    encoding, lines = _head(path)
+    encoding, lines = read_head(path)
+    if max(map(lines[-1].count, "\t;|,")) > 2 * MAX_COLUMNS:
+        raise AskanceError(f"it has more than {MAX_COLUMNS:,} columns")  # before the slow part
     separator = _separator(lines[:SAMPLE_ROWS], decimal)
     sample = dict(islice(_split(lines, separator), SAMPLE_ROWS))
     starts, rows = list(sample), list(sample.values())
@@ -58,30 +52,27 @@ def find_layout(path: Path, decimal: str | None = None) -> Layout:
         raise AskanceError(
             f"no rows of numbers were found. It starts with {lines[0].strip()[:60]!r}"
         )
-    header = _header(rows[:first], profile.width)
-    if header is not None:  # rows of few readings, or of damaged ones, are data all the same
+    headings = opensignals_headings(lines)
+    if headings is None and (header := find_header(rows[:first], profile.width)) is not None:
+        # Rows of few readings, or of damaged ones, are data all the same.
         first = next(i for i in range(header + 1, first + 1) if profile.anchors(rows[i]))
-    columns = _columns([] if header is None else rows[header], rows[first:], profile)
+        headings = read_headings(rows[:first], header)
+    filled = _usual_width([_without_trailing_blanks(row) for row in rows[first:]])
+    headings = _fitted(headings or Headings([], [], []), filled, profile)
+    if len(headings.names) > MAX_COLUMNS:
+        raise AskanceError(f"it has more than {MAX_COLUMNS:,} columns")
     mark, doubtful = (decimal, "") if decimal else _decimal(lines[starts[first] :], separator)
-    return Layout(encoding, separator, mark, columns, starts[first], (*rows[:first],), doubtful)
-
-
-def _head(path: Path) -> tuple[str, list[str]]:
-    with open_file(path) as file:
-        head = file.read(HEAD_BYTES)
-    whole_characters = head.rstrip(bytes(range(128, 256)))
-    matches = charset_normalizer.from_bytes(
-        whole_characters, threshold=100, cp_isolation=["utf_8", "utf_16", "cp1252"]
+    return Layout(
+        encoding,
+        separator,
+        mark,
+        tuple(headings.names),
+        headings,
+        max(filled, len(_without_trailing_blanks(headings.names))),
+        starts[first],
+        (*rows[:first],),
+        doubtful,
     )
-    match = min(matches, key=lambda each: each.encoding == "cp1252", default=None)
-    if match is None or str(match).count("\0") > len(head) / 100:
-        raise AskanceError("it is not a text file in UTF-8. Save it as 'CSV UTF-8' or as Parquet.")
-    encoding = "utf-8-sig" if match.encoding in ("utf_8", "ascii") else match.encoding
-    with open_file(path, encoding) as file:
-        lines = file.readlines(HEAD_BYTES)
-    if not any(line.strip() for line in lines):
-        raise AskanceError("the file is empty")
-    return encoding, lines
 
 
 def _split(lines: Sequence[str], separator: str) -> Iterator[tuple[int, Row]]:
@@ -178,36 +169,21 @@ def _holds_reading(cell: str) -> bool:
     return bool(cell) and cells.is_reading(cell)
 
 
-def _header(titles: Sequence[Row], width: int) -> int | None:
-    """Which of the rows above the data names the columns."""
-
-    def rank(index: int) -> tuple[bool, bool, bool, int, int]:
-        row = [cell.strip("'") for cell in titles[index]]
-        filled = {cell for cell in row if cell}
-        is_units = all(_UNIT_CELL.fullmatch(cell) for cell in filled)
-        is_stamp = any(map(cells.is_date, filled))  # "Export date, 2025-10-25"
-        has_time = any(map(names.mentions_time, filled)) and len(filled) >= min(width, 2)
-        return not is_stamp, not is_units, has_time, len(filled), index
-
-    best = max(range(len(titles)), key=rank, default=None)
-    if best is None or (2 * len(titles[best]) < width and not rank(best)[2]):
-        return None
-    return best
-
-
-def _columns(header: Row, data: Sequence[Row], profile: _Profile) -> tuple[str, ...]:
-    """A name for every field of a row."""
-    header = [names.tidy(re.sub(r"^'(.*)'$", r"\1", cell)) for cell in header]
-    filled = _usual_width([_without_trailing_blanks(row) for row in data])
-    surplus = min(profile.width - len(header), filled - len(_without_trailing_blanks(header)))
-    if header and surplus > 0:
-        if surplus > 1 or (profile.dates[:1] == (0,) and names.mentions_time(header[0])):
+def _fitted(headings: Headings, filled: int, profile: _Profile) -> Headings:
+    """An entry for every field of a row. `filled` counts the fields that rows usually fill."""
+    named = headings.names
+    surplus = min(profile.width - len(named), filled - len(_without_trailing_blanks(named)))
+    lead: Row = []
+    if named and surplus > 0:
+        if surplus > 1 or (profile.dates[:1] == (0,) and names.mentions_time(named[0])):
             raise AskanceError(
-                f"the header names {len(header)} columns, but the rows have "
-                f"{len(header) + surplus}. With decimal commas, separate columns by semicolons."
+                f"the header names {len(named)} columns, but the rows have "
+                f"{len(named) + surplus}. With decimal commas, separate columns by semicolons."
             )
-        header = ["", *header]  # R gives its column of row names no heading
-    return (*header, *[""] * (profile.width - len(header)))
+        lead = [""]  # R gives its column of row names no heading
+    width = max(len(lead + named), profile.width)
+    rows = (named, headings.header, headings.captions)
+    return Headings(*((lead + row + [""] * width)[:width] for row in rows))
 
 
 def _without_trailing_blanks(row: Row) -> Row:

@@ -54,14 +54,18 @@ def find(wanted: str, names: Sequence[str]) -> str | None:
     return matches[0] if len(matches) == 1 else None
 
 
+def without_unit(name: str) -> str:
+    return _UNIT.sub("", name)
+
+
 def is_time(name: str) -> bool:
     """Whether the whole name, its unit aside, says that the column is a clock."""
-    return bool(_TIME_WORDS.fullmatch(loose(_UNIT.sub("", name))))
+    return bool(_TIME_WORDS.fullmatch(loose(without_unit(name))))
 
 
 def mentions_time(name: str) -> bool:
     """Whether a word of the name says so, as in "sensor timestamp [ns]" or "run time"."""
-    words = re.findall(r"[^\W_]+", _UNIT.sub("", name).casefold())
+    words = re.findall(r"[^\W_]+", without_unit(name).casefold())
     return is_time(name) or any(len(w) > 2 and _TIME_WORDS.fullmatch(w) for w in words)
 
 

@@ -7,19 +7,21 @@ from pathlib import Path
 from askance.core.errors import AskanceError
 from askance.core.model import Kind
 from askance_trainer.recordings.columns import Ledger
-from askance_trainer.recordings.layout import OPENERS
 from askance_trainer.recordings.recording import ReadOptions, Recording
-from askance_trainer.recordings.records import read_edf, read_wfdb
+from askance_trainer.recordings.records import read_edf, read_wav, read_wfdb
 from askance_trainer.recordings.samples import read_samples
 from askance_trainer.recordings.sheet import blaming
 from askance_trainer.recordings.tables import read_tables
+from askance_trainer.recordings.text import OPENERS
 from askance_trainer.recordings.windows import read_windows
+from askance_trainer.recordings.workbooks import WORKBOOKS
 
 Reader = Callable[[Path, Kind, ReadOptions, Ledger], Recording]
 
 _RECORDS: dict[str, Reader] = {".hea": read_wfdb, ".edf": read_edf, ".bdf": read_edf}
+_WAVEFORMS = {**_RECORDS, ".wav": read_wav}
 _TABLES = {".csv", ".tsv", ".txt", ".parquet", ".pq", *OPENERS}
-_WORKBOOKS = {".xls", ".xlsx", ".xlsm", ".ods", ".numbers"}
+_HIDDEN = (".", "~$")  # the second marks a workbook that is open
 
 
 def read_recordings(
@@ -38,7 +40,7 @@ def read_recordings(
     ledger = Ledger(options.ignore)
     recordings = []
     for file in files:
-        read = read_windows if kind == "windows" else _RECORDS.get(_suffix(file), read_samples)
+        read = read_windows if kind == "windows" else _WAVEFORMS.get(_suffix(file), read_samples)
         with blaming(file):
             recordings.append(read(file, kind, options, ledger))
     ledger.check_ignored()
@@ -51,14 +53,17 @@ def _suffix(path: Path) -> str:
 
 def _files(path: Path) -> Iterator[Path]:
     if path.is_dir():
-        inside = sorted(file for file in path.iterdir() if not file.name.startswith("."))
-        found = [file for file in inside if _suffix(file) in _RECORDS] or [
-            file for file in inside if _suffix(file) in _TABLES
-        ]
+        inside = sorted(file for file in path.iterdir() if not file.name.startswith(_HIDDEN))
+        # Text beside records describes them, and a workbook beside text is a copy of it.
+        by_format = (
+            [file for file in inside if _suffix(file) in suffixes]
+            for suffixes in (_RECORDS, _TABLES, _WAVEFORMS, WORKBOOKS)
+        )
+        found = next(filter(None, by_format), None)
         if not found:
             raise AskanceError(f"the folder {path} holds no recordings")
         yield from found
-    elif _suffix(path) in ("", ".dat", ".atr") and path.with_suffix(".hea").is_file():
+    elif _suffix(path) in ("", ".dat", ".mat", ".atr") and path.with_suffix(".hea").is_file():
         yield path.with_suffix(".hea")
     elif path.is_file():
         yield path
@@ -69,9 +74,9 @@ def _files(path: Path) -> Iterator[Path]:
 
 
 def _check_format(path: Path, kind: Kind, options: ReadOptions) -> None:
-    if _suffix(path) in _WORKBOOKS:
-        raise AskanceError(f"{path} is a workbook. Save its sheet as CSV.")
-    if _suffix(path) in _RECORDS and kind not in ("ecg", "signal"):
+    if _suffix(path) == ".numbers":
+        raise AskanceError(f"{path} is a Numbers workbook. Export it to Excel or CSV.")
+    if _suffix(path) in _WAVEFORMS and kind not in ("ecg", "signal"):
         if options.model:
             raise AskanceError(f"{path} is a waveform, and the model is of kind {kind}")
         raise AskanceError(f"{path} is a waveform, which needs --kind ecg or --kind signal")

@@ -6,11 +6,20 @@ from datetime import tzinfo
 from typing import TYPE_CHECKING
 
 from askance.core.arrays import Array
+from askance.core.errors import AskanceError
 from askance.core.model import Stream
 from askance.node.intake.settings import SensorSettings
 
 if TYPE_CHECKING:
     from askance.adapters.config import Config
+
+MAX_CELLS = 500_000_000
+
+
+def check_size(cells: int) -> None:
+    """A recording is held whole, so its size is checked before it is read, or while."""
+    if cells > MAX_CELLS:
+        raise AskanceError(f"it has over {MAX_CELLS:,} values. Cut it into shorter recordings.")
 
 
 @dataclass(frozen=True)

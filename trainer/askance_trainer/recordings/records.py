@@ -1,10 +1,12 @@
-"""Waveforms in the formats made for them: WFDB and EDF."""
+"""Waveforms in the formats made for them: WFDB, EDF and WAV."""
 
+import tempfile
 import warnings
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from datetime import datetime, timezone
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -15,31 +17,43 @@ from askance.core.model import Kind, Stream
 from askance_trainer.recordings import names
 from askance_trainer.recordings.channels import choose_channels
 from askance_trainer.recordings.columns import Ledger
-from askance_trainer.recordings.recording import ReadOptions, Recording
+from askance_trainer.recordings.edf_header import EdfFile
+from askance_trainer.recordings.recording import ReadOptions, Recording, check_size
+from askance_trainer.recordings.wfdb_header import stage_record
 
 
 def read_wfdb(path: Path, kind: Kind, options: ReadOptions, ledger: Ledger) -> Recording:
     import wfdb  # slow to import, and most readings need none of it
 
-    record_name = str(path.absolute().with_suffix(""))
-    with _library_errors("WFDB record", ledger):
-        header = wfdb.rdheader(record_name, rd_segments=True)
+    with _library_errors("WFDB record", ledger), tempfile.TemporaryDirectory() as folder:
+        staged = stage_record(path, Path(folder))
+        header = wfdb.rdheader(staged, rd_segments=True)
         found = names.distinct(name or "" for name in header.sig_name or ())
         chosen = choose_channels(found, kind, options, ledger)
-        record = wfdb.rdrecord(record_name, channels=list(chosen.values()), return_res=32)
+        read = partial(wfdb.rdrecord, staged, channels=list(chosen.values()), return_res=32)
+        record = read(smooth_frames=False)
+        # The header's rate counts frames, and a signal may have several samples in each.
+        rates = {n: record.fs * c for n, c in zip(chosen, record.samps_per_frame, strict=True)}
+        if len(set(rates.values())) > 1 and (options.lead or options.model):
+            kept, values, rate_hz = list(chosen), read().p_signal, record.fs
+            ledger.remark(f"The channels differ in rate, so they were averaged to {rate_hz:g} Hz.")
+        else:
+            rate_hz = _shared_rate(rates, False, ledger)
+            signals = dict(zip(chosen, record.e_p_signal, strict=True))
+            kept = [name for name in chosen if rates[name] == rate_hz]
+            values = np.column_stack([signals[name] for name in kept])
     start = record.base_datetime if record.base_date and record.base_time else None
-    return _recording(path, kind, list(chosen), record.p_signal, record.fs, start, options)
+    return _recording(path, kind, kept, values, rate_hz, start, options)
 
 
 def read_edf(path: Path, kind: Kind, options: ReadOptions, ledger: Ledger) -> Recording:
     import edfio
 
     with _library_errors("EDF file", ledger):
-        read = edfio.read_bdf if path.suffix.lower() == ".bdf" else edfio.read_edf
-        edf = read(path, header_encoding="latin-1")
-        if edf.reserved.endswith("+D") and not edf.is_continuous:
-            raise AskanceError("it is a discontinuous EDF+D file. Split it into continuous ones.")
-        found = names.distinct(signal.label for signal in edf.signals)
+        file = EdfFile(path)
+        read = edfio.read_bdf if file.is_bdf else edfio.read_edf
+        edf = read(file.content.data, header_encoding="latin-1")
+        found = names.distinct(names.tidy(signal.label) for signal in edf.signals)
         chosen = choose_channels(found, kind, options, ledger)
         rates = {name: edf.signals[at].sampling_frequency for name, at in chosen.items()}
         rate_hz = _shared_rate(rates, bool(options.lead or options.model), ledger)
@@ -48,7 +62,32 @@ def read_edf(path: Path, kind: Kind, options: ReadOptions, ledger: Ledger) -> Re
         start = None
         with suppress(ValueError):  # an anonymised file has no date
             start = edf.startdatetime
-    return _recording(path, kind, kept, values, rate_hz, start, options)
+        recording = _recording(path, kind, kept, values, rate_hz, start, options)
+        if edf.reserved[3:5] == "+D":
+            _open_gaps(recording, file.record_onsets())
+    return recording
+
+
+def read_wav(path: Path, kind: Kind, options: ReadOptions, ledger: Ledger) -> Recording:
+    import soundfile
+
+    with _library_errors("WAV file", ledger), soundfile.SoundFile(path) as file:
+        check_size(file.frames * file.channels)
+        values = file.read(dtype="float32", always_2d=True)
+    found = [f"channel {number + 1}" for number in range(values.shape[1])]
+    chosen = choose_channels(found, kind, options, ledger)
+    values = values[:, list(chosen.values())]
+    return _recording(path, kind, list(chosen), values, file.samplerate, None, options)
+
+
+def _open_gaps(recording: Recording, onsets: Array) -> None:
+    """Moves each data record of a discontinuous EDF+ file to its own time."""
+    times = recording.times.reshape(len(onsets), -1)
+    late_s = np.diff(onsets - times[:, 0], prepend=0)
+    half_a_sample_s = recording.stream.period_s / 2  # less than this is the rounding of an onset
+    if not (late_s > -half_a_sample_s).all():
+        raise AskanceError("its data records overlap in time, or some have no time")
+    times += np.cumsum(np.where(late_s > half_a_sample_s, late_s, 0))[:, None]
 
 
 def _shared_rate(rates: dict[str, float], all_needed: bool, ledger: Ledger) -> float:

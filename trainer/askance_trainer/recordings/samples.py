@@ -11,6 +11,7 @@ from askance.core.errors import AskanceError
 from askance.core.model import Kind, Stream
 from askance_trainer.recordings import names, times
 from askance_trainer.recordings.channels import choose_channels
+from askance_trainer.recordings.clock import calendar_clock
 from askance_trainer.recordings.columns import Ledger
 from askance_trainer.recordings.recording import ReadOptions, Recording
 from askance_trainer.recordings.sheet import Sheet, read_sheet
@@ -34,7 +35,7 @@ class _Timing:
 
 
 def read_samples(path: Path, kind: Kind, options: ReadOptions, ledger: Ledger) -> Recording:
-    sheet = read_sheet(path, options.decimal)
+    sheet = read_sheet(path, options)
     ledger.drop_ignored(sheet)
     ledger.remark(*sheet.notes)
     stated_hz = _stated_rate(sheet)
@@ -48,7 +49,8 @@ def read_samples(path: Path, kind: Kind, options: ReadOptions, ledger: Ledger) -
     if len(columns) == 1 and not clocks and (stated_hz or columns.keys() <= sheet.unnamed):
         columns = {_stated_lead(sheet) or kind: columns.popitem()[1]}
     found = list(columns.values())
-    chosen = choose_channels(list(columns), kind, options, ledger)
+    samples = {name: numbers.values for name, numbers in columns.items()}
+    chosen = choose_channels(list(columns), kind, options, ledger, sheet.captions, samples)
     values = np.column_stack([found[at].samples() for at in chosen.values()])
     given_hz = options.rate_hz or stated_hz
     timing = None if options.rate_hz else _from_clock(sheet, clocks, kind, options)
@@ -105,7 +107,7 @@ def _from_clock(
 ) -> _Timing | None:
     # Only a calendar date says when it began, and for that an unsettled order is no obstacle.
     try:
-        calendar = times.calendar_clock(sheet, options.date_order)
+        calendar = calendar_clock(sheet, options.date_order)
     except AskanceError:
         if clocks == times.date_columns(sheet):
             raise

@@ -3,8 +3,6 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
-import numpy as np
-
 from askance.core.errors import AskanceError
 from askance.core.payloads.words import plain
 from askance.core.units import read_section
@@ -14,6 +12,7 @@ from askance_trainer.recordings.cells import Numbers
 from askance_trainer.recordings.columns import Ledger
 from askance_trainer.recordings.frames import Sensor
 from askance_trainer.recordings.order import Order
+from askance_trainer.recordings.overlaps import Run, check_same_sensor, overlapping_runs
 from askance_trainer.recordings.recording import ReadOptions
 from askance_trainer.recordings.series import Series, short_names
 from askance_trainer.recordings.sheet import column_numbers
@@ -35,6 +34,7 @@ def choose_sensors(series: list[Series], options: ReadOptions, ledger: Ledger) -
     wanted = _wanted(columns, options, ledger)
     sensors: dict[str, Sensor] = {}
     orders: dict[tuple[int, ...], Order] = {}
+    overlaps: dict[tuple[int, ...], list[tuple[Run, Run]]] = {}
     clocks = [piece.times for pieces in columns.values() for piece in pieces]  # keeps ids unique
     for column in list(columns):
         pieces = columns.pop(column)
@@ -42,10 +42,13 @@ def choose_sensors(series: list[Series], options: ReadOptions, ledger: Ledger) -
         for name in wanted.get(column, ()):
             if key not in orders:
                 orders[key] = Order.of([piece.times for piece in pieces])
+                overlaps[key] = overlapping_runs(pieces)
             settings = settings_of(name, options)
-            numbers = _numbers(pieces, name, settings)
+            numbers = _numbers(pieces, settings)
             is_required = bool(options.model) or settings.topic is not None
-            if ledger.admits(name, numbers, unnamed=name == "column 1") or is_required:
+            unnamed = name == "column 1"
+            if ledger.admits(name, numbers, unnamed=unnamed, required=is_required) or is_required:
+                check_same_sensor(name, overlaps[key], numbers.values)
                 sensors[name] = _sensor(pieces, numbers, settings, orders[key], options)
     del clocks
     _report(sensors, max((order.repeats for order in orders.values()), default=0), ledger)
@@ -100,16 +103,20 @@ def _wanted(columns: Columns, options: ReadOptions, ledger: Ledger) -> dict[str,
 
 
 def _spellings(columns: Columns) -> Mapping[str, list[str]]:
+    """A column headed by two rows also answers to the header row's word, if no other has it."""
     spellings = defaultdict(list)
     for name in columns:
         spellings[names.loose(name)].append(name)
+    for name, (first, *_) in columns.items():
+        spellings.setdefault(names.loose(first.source.short_names.get(name, name)), [name])
     return spellings
 
 
 def _find(name: str, columns: Columns, spellings: Mapping[str, list[str]]) -> str | None:
     """A sensor of a long table is also found by enough of its tags: "boiler" in "sensor.boiler"."""
-    if found := names.find(name, spellings.get(names.loose(name), [])):
-        return found
+    alike = spellings.get(names.loose(name), [])
+    if len(alike) == 1 or name in alike:
+        return alike[0] if len(alike) == 1 else name
     tags = set(name.casefold().split("."))
     tagged = [
         column
@@ -119,14 +126,10 @@ def _find(name: str, columns: Columns, spellings: Mapping[str, list[str]]) -> st
     return tagged[0] if len(tagged) == 1 else None
 
 
-def _numbers(pieces: Sequence[Series], name: str, settings: SensorSettings) -> Numbers:
+def _numbers(pieces: Sequence[Series], settings: SensorSettings) -> Numbers:
     words = {plain(word): value for word, value in settings.words.items()}
-    parts = [column_numbers(piece.cells, piece.source.decimal, name, words) for piece in pieces]
-    return Numbers(
-        parts[0].values if len(parts) == 1 else np.concatenate([part.values for part in parts]),
-        sum(part.unreadable for part in parts),
-        next((part.example for part in parts if part.example), ""),
-    )
+    parts = [column_numbers(piece.cells, piece.source.decimal, words) for piece in pieces]
+    return Numbers.joined(parts)
 
 
 def _sensor(

@@ -18,6 +18,10 @@ MAX_SERIES = 50_000
 
 # What a query or an export says about itself, as opposed to what was measured.
 _BOOKKEEPING = {"result", "table", "_start", "_stop"}
+_LOGGER = re.compile(
+    r"(logger|station|site|meter|probe|source|serial|mac)(id|name|no|nr|number|address)?"
+    r"|(device|logger|sensor)?(sn|serial|serialno|serialnumber)|deveui"
+)
 
 
 @dataclass(frozen=True)
@@ -43,6 +47,7 @@ def key_columns(sheet: Sheet, times: Array) -> list[str]:
         and (not sheet.is_numeric(name) or _is_id(sheet, name))
         and 2 * sheet.columns[name].nunique() <= max(len(times), 2)
     ]
+    named += [name for name in sheet.columns if _names_loggers(sheet, name, times)]
     return _with_separating(sheet, times, named[: len(sheet.columns) - 1])
 
 
@@ -94,6 +99,17 @@ def _labels(column: "pd.Series[Any]") -> "pd.Categorical[str]":
     keys = [unicodedata.normalize("NFKC", text).casefold().rstrip(".") for text in texts]
     usual = {keys[at]: texts[at] for at in np.argsort(np.bincount(codes))}
     return pd.Categorical([usual[key] for key in keys]).take(codes)
+
+
+def _names_loggers(sheet: Sheet, name: str, times: Array) -> bool:
+    """A column such as "Serial" in which a few values take turns, whatever their times."""
+    if not _LOGGER.fullmatch(names.loose(name)):
+        return False
+    codes, labels = pd.factorize(sheet.columns[name])
+    if sheet.is_numeric(name) and not re.search("serial|sn|id|n[or]|number", names.loose(name)):
+        return False
+    turns = int(np.count_nonzero(np.diff(codes[np.argsort(times, kind="stable")])))
+    return len(labels) > 1 and turns > 2 * len(labels) and 4 * len(labels) <= len(times)
 
 
 def _is_id(sheet: Sheet, name: str) -> bool:

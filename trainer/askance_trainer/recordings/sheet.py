@@ -1,33 +1,32 @@
-"""A text or Parquet file as named columns, read a piece at a time to keep memory low."""
+"""A text file, a Parquet file or a workbook's sheet as named columns."""
 
 import csv
-import io
 import lzma
-import re
-import warnings
+import tempfile
+import zipfile
 import zlib
 from array import array
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
-from itertools import groupby, islice
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow.parquet
+import pyarrow
 
 from askance.core.errors import AskanceError
 from askance_trainer.recordings import cells, names
-from askance_trainer.recordings.layout import Layout, find_layout, open_file
+from askance_trainer.recordings.chunks import FIELD_COUNT, parquet_chunks, text_chunks
+from askance_trainer.recordings.layout import find_layout
+from askance_trainer.recordings.recording import ReadOptions, check_size
+from askance_trainer.recordings.short_rows import blank_short_rows
+from askance_trainer.recordings.workbooks import WORKBOOKS, save_sheets
 
-CHUNK_CELLS = 2_000_000
-MAX_COLUMNS = 100_000
-_TOTALS = re.compile(r"(grand )?totals?:?|sum(me)?:?|gesamt|average|mean|min|max", re.IGNORECASE)
-_FLUX_HEADING = re.compile(r'^"?#|\b_time\b')
 _UNREADABLE = (
-    *(OSError, EOFError, lzma.LZMAError, zlib.error),
+    *(OSError, EOFError, lzma.LZMAError, zlib.error, zipfile.BadZipFile),
     *(csv.Error, pd.errors.ParserError, pyarrow.ArrowException),
 )
 
@@ -41,6 +40,10 @@ class Sheet:
     titles: Sequence[Sequence[str]] = ()  # the rows above the data
     unnamed: frozenset[str] = frozenset()  # the columns that the file gave no name
     notes: list[str] = field(default_factory=list)
+    name: str = ""  # of its file
+    captions: Mapping[str, str] = field(default_factory=dict)  # a column's unit, zone or sensor
+    # Where a name is joined from two rows: what the header row alone calls the column.
+    short_names: Mapping[str, str] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(next(iter(self.columns.values()), ()))
@@ -49,16 +52,16 @@ class Sheet:
         return self.columns[name].dtype == np.float64
 
     def numbers(self, name: str) -> cells.Numbers:
-        return column_numbers(self.columns[name], self.decimal, name, {})
+        return column_numbers(self.columns[name], self.decimal, {})
 
 
 def column_numbers(
-    column: "pd.Series[Any]", decimal: str, name: str, words: Mapping[str, float]
+    column: "pd.Series[Any]", decimal: str, words: Mapping[str, float]
 ) -> cells.Numbers:
     """`words` are the sensor's own, such as heat and cool."""
     if column.dtype == np.float64:
-        return cells.Numbers(column.to_numpy())
-    return cells.to_numbers(_as_text(column), decimal, name, words)
+        return cells.Numbers.plain(column.to_numpy())
+    return cells.to_numbers(_as_text(column), decimal, words)
 
 
 @contextmanager
@@ -72,27 +75,61 @@ def blaming(source: Path | str) -> Iterator[None]:
         raise AskanceError(f"{source} cannot be read: {str(error).strip()}") from None
 
 
-def read_sheet(path: Path, decimal: str | None = None) -> Sheet:
+def read_sheets(path: Path, options: ReadOptions, *, ragged: bool = False) -> list[Sheet]:
+    """A file's table or, longest first, those of a workbook.
+
+    In a `ragged` table, rows are meant to differ in length.
+    """
+    if path.suffix.lower() not in WORKBOOKS:
+        return [_read_sheet(path, path.name, options, ragged)]
+    sheets: list[Sheet] = []
+    with tempfile.TemporaryDirectory() as folder:
+        for title, file in save_sheets(path, Path(folder)):
+            name = f"sheet {title!r} of {path.name}"
+            try:
+                sheets.append(_read_sheet(file, name, options, ragged))
+            except AskanceError as error:
+                if not sheets:
+                    raise AskanceError(f"in the sheet {title!r}, {error}") from None
+                sheets[0].notes.append(f"Left out {name}: {error}")
+    return sheets
+
+
+def read_sheet(path: Path, options: ReadOptions, *, ragged: bool = False) -> Sheet:
+    """A file's table, or a workbook's longest."""
+    sheet, *others = read_sheets(path, options, ragged=ragged)
+    sheet.notes += [f"Left out {other.name}: only the longest is read." for other in others]
+    return sheet
+
+
+def _read_sheet(path: Path, name: str, options: ReadOptions, ragged: bool) -> Sheet:
     if path.suffix.lower() in (".parquet", ".pq"):
-        return _gather(_parquet_chunks(path), ".")
-    layout = find_layout(path, decimal)
-    if len(layout.columns) > MAX_COLUMNS:
-        raise AskanceError(f"it has more than {MAX_COLUMNS:,} columns")
-    damaged: list[int] = []
-    with open_file(path, layout.encoding) as file:
-        for _ in range(layout.skip_lines):
-            file.readline()
-        chunks = _flux_chunks if {"table", "_time"} <= set(layout.columns) else _text_chunks
-        sheet = _gather(chunks(file, layout, damaged), layout.decimal)
+        sheet = _gather(parquet_chunks(path), ".", _stays_text(options))
+    else:
+        sheet = _read_text(path, options, ragged)
+    sheet.name = name
+    return sheet
+
+
+def _read_text(path: Path, options: ReadOptions, ragged: bool) -> Sheet:
+    layout = find_layout(path, options.decimal)
+    too_long: list[int] = []
+    sheet = _gather(text_chunks(path, layout, too_long), layout.decimal, _stays_text(options))
+    found = names.distinct(layout.columns)
     sheet.titles = layout.titles
-    sheet.unnamed = frozenset(names.distinct(layout.columns)) - set(layout.columns)
-    if sum(damaged) > max(2, len(sheet) / 100):
+    sheet.unnamed = frozenset(found) - set(layout.columns)
+    sheet.captions = dict(zip(found, layout.headings.captions, strict=True))
+    sheet.short_names = dict(zip(found, names.distinct(layout.headings.header), strict=True))
+    if sum(too_long) > max(2, len(sheet) / 100):
         raise AskanceError(
-            f"{sum(damaged):,} rows have more than the table's {len(layout.columns)} columns. "
+            f"{sum(too_long):,} rows have more than the table's {len(layout.columns)} columns. "
             "Put quotes around cells that hold the separator, and keep one table to a file."
         )
-    if sum(damaged):
-        sheet.notes.append(f"Skipped rows with too many fields: {sum(damaged):,}.")
+    if sum(too_long):
+        sheet.notes.append(f"Skipped rows with too many fields: {sum(too_long):,}.")
+    field_counts = sheet.columns.pop(FIELD_COUNT, None)
+    if field_counts is not None and not ragged:
+        sheet.notes += blank_short_rows(sheet.columns, field_counts.to_numpy())
     if layout.doubtful:
         sheet.notes.append(
             f"Took the point in {layout.doubtful} for a decimal point. "
@@ -101,65 +138,24 @@ def read_sheet(path: Path, decimal: str | None = None) -> Sheet:
     return sheet
 
 
+def _stays_text(options: ReadOptions) -> Callable[[str], bool]:
+    """Whether a column must wait to become numbers: it has words of its own, or is ignored."""
+    sensors = options.config.sensors if options.config else {}
+    worded = [sensor.column or name for name, sensor in sensors.items() if sensor.words]
+    # In a long table, a column's name is the last part of its sensors' names.
+    last_parts = [name.rpartition(".")[2] for name in worded]
+    keys = set(map(names.loose, [*worded, *last_parts, *options.ignore]))
+    return lambda name: names.loose(name) in keys
+
+
 def unreadable_note(name: str, count: int, example: str) -> str:
     cell = "1 cell is" if count == 1 else f"{count:,} cells are"
     return f"In {name}, {cell} no number, such as {example[:40]!r}: taken as missing."
 
 
-def _text_chunks(file: IO[str], layout: Layout, damaged: list[int]) -> Iterator[pd.DataFrame]:
-    width = len(layout.columns)
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always", pd.errors.ParserWarning)
-        for chunk in pd.read_csv(
-            file,
-            sep=r"\s+" if layout.separator == " " else layout.separator,
-            decimal=layout.decimal or ".",
-            names=[*map(str, range(width)), "spare"],  # for a separator that ends a line
-            index_col=False,
-            skipinitialspace=True,
-            on_bad_lines="warn",
-            low_memory=False,
-            chunksize=max(CHUNK_CELLS // max(width, 10), 100),
-        ):
-            too_long = chunk.pop("spare").notna()
-            damaged.append(int(too_long.sum()))
-            chunk = _without_totals(chunk[~too_long] if damaged[-1] else chunk)
-            yield chunk.set_axis(layout.columns, axis=1)
-    damaged.extend(str(warning.message).count("Skipping line") for warning in caught)
-
-
-def _without_totals(chunk: pd.DataFrame) -> pd.DataFrame:
-    """Rows of sums below the data would pass for a last, huge reading."""
-    first = chunk.iloc[:, 0]
-    for at in range(max(len(first) - 5, 1), len(first)):
-        if _TOTALS.fullmatch(str(first.iloc[at])) and not (first[:at] == first.iloc[at]).any():
-            return chunk[:at]
-    return chunk
-
-
-def _flux_chunks(file: IO[str], layout: Layout, damaged: list[int]) -> Iterator[pd.DataFrame]:
-    """InfluxDB writes a new header, below new annotations, whenever the tags change."""
-    for is_data, group in groupby(file, lambda line: not _FLUX_HEADING.search(line)):
-        for lines in _batches(group):
-            if is_data and any(map(str.strip, lines)):
-                yield from _text_chunks(io.StringIO("".join(lines)), layout, damaged)
-            elif "_time" in lines[-1]:
-                header = next(csv.reader(lines[-1:], delimiter=layout.separator))
-                layout = replace(layout, columns=tuple(map(names.tidy, header)))
-
-
-def _batches(lines: Iterator[str]) -> Iterator[list[str]]:
-    return iter(lambda: list(islice(lines, CHUNK_CELLS // 20)), [])
-
-
-def _parquet_chunks(path: Path) -> Iterator[pd.DataFrame]:
-    with pyarrow.parquet.ParquetFile(path, pre_buffer=False, buffer_size=1 << 16) as file:
-        rows = max(CHUNK_CELLS // max(file.metadata.num_columns, 1), 100)
-        for batch in file.iter_batches(rows):
-            yield batch.to_pandas(ignore_metadata=True).rename(columns=names.tidy)
-
-
-def _gather(chunks: Iterable[pd.DataFrame], decimal: str) -> Sheet:
+def _gather(
+    chunks: Iterable[pd.DataFrame], decimal: str, stays_text: Callable[[str], bool]
+) -> Sheet:
     columns: dict[str, _Column] = {}
     rows = 0
     for chunk in chunks:
@@ -168,10 +164,11 @@ def _gather(chunks: Iterable[pd.DataFrame], decimal: str) -> Sheet:
             if name not in columns:
                 # In a long table, some sensors may have words where the first ones have numbers.
                 is_shared = names.is_value(name) and any(map(names.is_key, headings))
-                is_text = is_shared or not _holds_numbers(piece, decimal)
+                is_text = is_shared or stays_text(name) or not _holds_numbers(piece, decimal)
                 columns[name] = _Column(name, is_text, decimal)
             columns[name].add(rows, piece)
         rows += len(chunk)
+        check_size(rows * len(columns))
     if not rows:
         raise AskanceError("it has no rows of data")
     notes = [
@@ -188,6 +185,7 @@ class _Column:
     def __init__(self, name: str, is_text: bool, decimal: str) -> None:
         self.name, self.unreadable, self.example = name, 0, ""
         self._is_text, self._decimal = is_text, decimal
+        self._units: Counter[str] = Counter()
         self._texts: list[pd.Series[Any]] = []
         self._numbers = array("d")  # grows in place, where joining pieces would double the memory
 
@@ -200,9 +198,11 @@ class _Column:
             self._texts.append(piece.set_axis(pd.RangeIndex(first_row, first_row + len(piece))))
             return
         piece = piece.astype(np.float64) if is_parsed else piece
-        numbers = column_numbers(piece, self._decimal, self.name, {})
+        numbers = column_numbers(piece, self._decimal, {})
         self._pad(first_row)
         self._numbers.frombytes(numbers.values.tobytes())
+        self._units += numbers.units
+        cells.check_one_scale(self.name, self._units)
         self.unreadable += numbers.unreadable
         self.example = self.example or numbers.example
 

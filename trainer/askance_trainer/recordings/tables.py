@@ -1,7 +1,6 @@
 """Kind `sensors`: the tables of one or more files as one recording."""
 
 import dataclasses
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import tzinfo
@@ -14,8 +13,9 @@ from askance.core.arrays import Array
 from askance.core.errors import AskanceError
 from askance.core.model import MAX_SENSORS, Stream
 from askance_trainer.recordings import names, times
+from askance_trainer.recordings.clock import Clock, calendar_clock
 from askance_trainer.recordings.columns import Ledger
-from askance_trainer.recordings.dates import Stamps, offset_of
+from askance_trainer.recordings.dates import DAY_S, Stamps
 from askance_trainer.recordings.frames import to_frames
 from askance_trainer.recordings.order import localised
 from askance_trainer.recordings.recording import ReadOptions, Recording
@@ -27,7 +27,8 @@ from askance_trainer.recordings.series import (
     long_series,
     wide_series,
 )
-from askance_trainer.recordings.sheet import Sheet, blaming, read_sheet
+from askance_trainer.recordings.sheet import Sheet, blaming, read_sheets
+from askance_trainer.recordings.zones import iana_name
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,8 @@ class _Table:
     series: list[Series]
     time_column: str
     zone: tzinfo | None  # that of the file's own times
+    is_local: bool  # its cells show neither a zone nor UTC
+    site_zone: tzinfo | None  # in which a model reads the time of day, unless a config says
 
 
 def read_tables(paths: Sequence[Path], options: ReadOptions) -> Recording:
@@ -45,7 +48,7 @@ def read_tables(paths: Sequence[Path], options: ReadOptions) -> Recording:
     tables = []
     for path in paths:
         with blaming(path):
-            tables.append(_read_table(path, options, zone, ledger))
+            tables += _read_file(path, options, zone, ledger)
     name = paths[0].name + (f" and {len(paths) - 1} more" if paths[1:] else "")
     zoned = [table.zone for table in tables if table.zone]
     with blaming(name):
@@ -65,25 +68,48 @@ def read_tables(paths: Sequence[Path], options: ReadOptions) -> Recording:
         frames = to_frames([sensors.pop(each) for each in used], interval_s or None)
     ledger.remark(*filter(None, [frames.note]))
     own_zone = next(iter(zoned), None)
+    if zoned and not zone_name:
+        zone_name = iana_name(tables[0].site_zone)
     return Recording(
         name,
-        Stream("sensors", used, float(frames.period_s), zone_name or ("UTC" if zoned else None)),
+        Stream("sensors", used, float(frames.period_s), zone_name),
         frames.times,
         frames.values,
         zone=zone if (config and config.timezone) or not zoned else own_zone,
-        naive=not zoned,
+        naive=all(table.is_local for table in tables),
         time_column=tables[0].time_column,
         notes=ledger.notes(),
         rules={each: settings_of(each, options) for each in used},
     )
 
 
-def _read_table(path: Path, options: ReadOptions, zone: tzinfo | None, ledger: Ledger) -> _Table:
-    sheet = read_sheet(path, options.decimal)
+def _read_file(
+    path: Path, options: ReadOptions, zone: tzinfo | None, ledger: Ledger
+) -> list[_Table]:
+    """A workbook's further sheets are like further files, unless they are a summary or no table."""
+    longest, *others = read_sheets(path, options)
+    headings, rows = set(longest.columns), len(longest)
+    tables = [_read_table(longest, options, zone, ledger)]
+    for sheet in others:
+        if set(sheet.columns) == headings:
+            tables.append(_read_table(sheet, options, zone, ledger))
+        elif 10 * len(sheet) < rows:
+            ledger.leave_out(sheet.name, f"far shorter than {longest.name}")
+        elif not times.date_columns(sheet) and not times.counting_columns(sheet):
+            ledger.leave_out(sheet.name, "it has no clock")
+        else:
+            tables.append(_read_table(sheet, options, zone, ledger))
+    return tables
+
+
+def _read_table(sheet: Sheet, options: ReadOptions, zone: tzinfo | None, ledger: Ledger) -> _Table:
     ledger.drop_ignored(sheet)
     ledger.remark(*sheet.notes)
     drop_bookkeeping(sheet)
-    clock = times.calendar_clock(sheet, options.date_order) or _elapsed_clock(sheet, ledger)
+    # A model that learned wall-clock times knows no zone to turn other times into.
+    wall_clock = options.model is not None and zone is None
+    calendar = calendar_clock(sheet, options.date_order, zone, wall_clock=wall_clock)
+    clock = calendar or _elapsed_clock(sheet, ledger)
     seconds = clock.stamps.seconds
     _account_for_timeless_rows(sheet, clock, ledger)
     for name in (*clock.columns, *_other_clocks(sheet, clock, ledger)):
@@ -93,22 +119,39 @@ def _read_table(path: Path, options: ReadOptions, zone: tzinfo | None, ledger: L
         for name, column in sheet.columns.items():
             sheet.columns[name] = column[timed].reset_index(drop=True)
         seconds = seconds[timed]
+    _check_time_of_day_was_read(sheet, seconds)
     keys = key_columns(sheet, seconds)
     series = list(long_series(sheet, seconds, keys) if keys else wide_series(sheet, seconds))
-    if zone and not clock.stamps.zone:
-        # HOBO loggers keep one offset all year, and name it in the heading.
-        stated = re.search(r"GMT ?[-+][\d:]+", clock.columns[0])
-        series = _in_zone(series, (stated and offset_of(stated[0].replace(" ", ""))) or zone)
+    wall_zone = None if wall_clock else clock.stamps.wall_zone
+    if not clock.stamps.zone and (local := wall_zone or zone):
+        series = _in_zone(series, local)
     time_column = "time" if clock.columns[0] in sheet.unnamed else clock.columns[0]
-    return _Table(series, time_column, clock.stamps.zone)
+    own_zone = clock.stamps.zone or wall_zone
+    is_local = clock.is_local or not own_zone
+    return _Table(series, time_column, own_zone, is_local, clock.site_zone or wall_zone)
 
 
-def _elapsed_clock(sheet: Sheet, ledger: Ledger) -> times.Clock:
+def _check_time_of_day_was_read(sheet: Sheet, seconds: Array) -> None:
+    """Otherwise each time of day would pass for a device that reports once a day."""
+    for name in filter(names.is_time, sheet.columns):
+        if (
+            not sheet.is_numeric(name)
+            and not (seconds % DAY_S).any()
+            and (np.diff(seconds) == 0).any()
+        ):
+            example = str(next(iter(sheet.columns[name].dropna()), ""))[:40]
+            raise AskanceError(
+                f"the cells of {name}, such as {example!r}, are no time of day. "
+                "Write them like 09:30 or 9:30 AM."
+            )
+
+
+def _elapsed_clock(sheet: Sheet, ledger: Ledger) -> Clock:
     for name in filter(names.is_time, times.counting_columns(sheet)):
         seconds = times.elapsed(sheet, name)
         if 2 * np.isfinite(seconds).sum() > len(seconds):
             ledger.remark(f"{name} holds no dates, so it is counted in seconds from 1970.")
-            return times.Clock((name,), Stamps(seconds))
+            return Clock((name,), Stamps(seconds))
     raise AskanceError(
         f"none of its columns ({names.listing(sheet.columns, 6)}) holds dates or times. "
         "For a waveform, train with --kind ecg or --kind signal; for a sequence a row, with "
@@ -116,7 +159,7 @@ def _elapsed_clock(sheet: Sheet, ledger: Ledger) -> times.Clock:
     )
 
 
-def _account_for_timeless_rows(sheet: Sheet, clock: times.Clock, ledger: Ledger) -> None:
+def _account_for_timeless_rows(sheet: Sheet, clock: Clock, ledger: Ledger) -> None:
     """A totals row or a repeated header is skipped; many such rows are a misreading."""
     name = clock.columns[0]
     cells = sheet.columns[name][np.isnan(clock.stamps.seconds)].dropna().astype(str).str.strip()
@@ -126,13 +169,13 @@ def _account_for_timeless_rows(sheet: Sheet, clock: times.Clock, ledger: Ledger)
         example = f", such as {cells.iloc[0][:40]!r}" if len(cells) else ""
         raise AskanceError(
             f"{len(sheet) - timed:,} cells of {name} are no time{example}. "
-            "Write times like 2026-03-14 09:30:00, with an offset rather than a zone's name."
+            "Write times like 2026-03-14 09:30:00 or 2026-03-14T09:30:00+01:00."
         )
     if len(cells):
         ledger.remark(f"Skipped rows with no time, such as {cells.iloc[0][:40]!r}: {len(cells):,}.")
 
 
-def _other_clocks(sheet: Sheet, clock: times.Clock, ledger: Ledger) -> Iterator[str]:
+def _other_clocks(sheet: Sheet, clock: Clock, ledger: Ledger) -> Iterator[str]:
     counting = filter(names.is_time, times.counting_columns(sheet))
     running = [name for name in counting if _keeps_time(sheet, name, clock.stamps.seconds)]
     for name in (*times.date_columns(sheet), *running):

@@ -6,13 +6,14 @@ import numpy as np
 
 from askance.core.errors import AskanceError
 from askance.core.model import Kind, Stream
+from askance_trainer.recordings.cells import check_one_scale
 from askance_trainer.recordings.columns import Ledger
 from askance_trainer.recordings.recording import ReadOptions, Recording
 from askance_trainer.recordings.sheet import read_sheet, unreadable_note
 
 
 def read_windows(path: Path, kind: Kind, options: ReadOptions, ledger: Ledger) -> Recording:
-    sheet = read_sheet(path, options.decimal)
+    sheet = read_sheet(path, options, ragged=True)
     ledger.remark(*sheet.notes)
     classes = sheet.columns.pop(next(iter(sheet.columns)))
     ledger.drop_ignored(sheet)
@@ -22,6 +23,7 @@ def read_windows(path: Path, kind: Kind, options: ReadOptions, ledger: Ledger) -
         if numbers.unreadable > np.isfinite(numbers.values).sum():
             ledger.leave_out(name, "text, not numbers")
             continue
+        check_one_scale(name, numbers.units)
         if numbers.unreadable:
             ledger.remark(unreadable_note(name, numbers.unreadable, numbers.example))
         steps[name] = numbers.samples()
