@@ -11,6 +11,7 @@ from torch import nn
 from askance.core.errors import AskanceError
 from askance_trainer.fitting.fit import fit, fit_autoencoder
 from askance_trainer.fitting.optimiser import Adam
+from askance_trainer.fitting.precision import bfloat16_products, recurrent_layers_in_float32
 from askance_trainer.fitting.settings import Schedule, TrainingSettings
 from askance_trainer.models.build import build, weights_of
 from askance_trainer.models.shapes import SaeShape, VraeShape
@@ -133,6 +134,42 @@ def test_bfloat16_learns_as_well(shape):
     exact, rounded = (trained(shape, replace(SCHEDULE, bfloat16=on))[1] for on in (False, True))
     assert rounded != exact
     assert min(rounded) < min(exact) + 0.2 * (exact[0] - min(exact))
+
+
+def types_within(context, network, device):
+    """The type of what each layer gives, in one step of training."""
+    types = {}
+    for name, layer in network.named_children():
+        layer.register_forward_hook(
+            lambda layer, _, out, name=name: types.update(
+                {name: (out[0] if isinstance(layer, nn.LSTM) else out).dtype}
+            )
+        )
+    values = torch.tensor(VALUES, device=device)
+    with context:
+        loss = network.loss((values, torch.ones_like(values)), torch.ones((), device=device))
+    assert all(grad.any() for grad in torch.autograd.grad(loss, [*network.encoder.parameters()]))
+    return types
+
+
+MIXED = {
+    **dict.fromkeys(("encoder", "decoder"), torch.float32),
+    **dict.fromkeys(("posterior", "likelihood"), torch.bfloat16),
+}
+
+
+def test_recurrent_layers_can_be_kept_out_of_autocast():
+    network = build(SHAPES[1], 6, 1, 0)
+    with torch.autocast("cpu", torch.bfloat16):
+        assert types_within(recurrent_layers_in_float32(network, "cpu"), network, "cpu") == MIXED
+    assert network.decoder(torch.ones(2, 1, network.shape.latent))[0].dtype == torch.float32
+    assert not torch.is_autocast_enabled("cpu")
+
+
+@on_a_gpu
+def test_bfloat16_on_a_gpu_runs_nothing_in_float16():
+    network = build(SHAPES[1], 6, 1, 0).cuda()
+    assert types_within(bfloat16_products(network, "cuda"), network, "cuda") == MIXED
 
 
 @on_a_gpu

@@ -11,18 +11,12 @@ from askance.core.model import Card
 from askance.protocol.graph import check_graph
 from askance.protocol.limits import MAX_MODEL_BYTES as MAX_MODEL_BYTES
 from askance.protocol.packing import pack, unpack
+from askance.protocol.self_test import SelfTest as SelfTest
 
 FORMAT_VERSION = 1
 
 _MAGIC = b"ASKMODEL"
 _HEADER = struct.Struct("<8sH32s")
-
-
-class SelfTest(msgspec.Struct, frozen=True):
-    """Inputs to the graph, and its outputs on the machine that exported it."""
-
-    inputs: Arrays
-    outputs: Arrays  # in the graph's order
 
 
 class Bundle(msgspec.Struct, frozen=True, kw_only=True):

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +15,7 @@ from askance.core.errors import AskanceError
 from askance_trainer.fitting.checkpoint import Checkpoint
 from askance_trainer.fitting.cuda_graphs import GraphedStep
 from askance_trainer.fitting.optimiser import Adam
+from askance_trainer.fitting.precision import bfloat16_products
 from askance_trainer.fitting.settings import Progress, Schedule
 from askance_trainer.models.autoencoder import Autoencoder, Loss
 from askance_trainer.models.build import load_weights, seeded, weights_fit
@@ -165,10 +166,8 @@ class _Run:
 
     def _eager_step(self, rows: Tensor) -> Tensor:
         batch = [array.index_select(0, rows) for array in self._data]
-        # A graph cannot replay autocast's cache of rounded weights.
-        with torch.autocast(
-            rows.device.type, torch.bfloat16, self._schedule.bfloat16, cache_enabled=False
-        ):
+        rounded = self._schedule.bfloat16
+        with bfloat16_products(self._module, rows.device.type) if rounded else nullcontext():
             loss = self._loss(batch, self._done)
         self._adam.step(loss, self._rate)
         return loss.detach()

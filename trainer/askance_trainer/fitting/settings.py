@@ -37,7 +37,7 @@ class Schedule(Section, frozen=True):
     cuda_graphs: bool = False
     """On a GPU, replay each step as one graph."""
     bfloat16: bool = False
-    """Multiply matrices in bfloat16. Weights and the optimiser stay in float32."""
+    """Multiply matrices in bfloat16. Weights, the optimiser and a GPU's LSTMs stay in float32."""
 
     def trained_rows(self, count: int) -> int:
         return count - int(count * self.holdout)
