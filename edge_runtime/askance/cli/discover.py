@@ -28,7 +28,6 @@ def command(url: str, duration: str, topics: tuple[str, ...], device: str, **log
     from askance.core.payloads.topics import check_filter
     from askance.core.units import Duration
     from askance.node.survey.config_text import config_text
-    from askance.node.survey.naming import is_clock
     from askance.node.survey.survey import Survey
     from askance.protocol.names import check_name
 
@@ -39,7 +38,7 @@ def command(url: str, duration: str, topics: tuple[str, ...], device: str, **log
     broker, survey = BrokerSettings(url if "://" in url else f"mqtt://{url}", **login), Survey()
     for message in listen(broker, topics, Duration.parse(duration)):
         survey.receive(message.topic, message.payload, message.retained, message.arrived)
-    if all(map(is_clock, survey.series.values())):
+    if not survey.series:
         causes = "".join(f"; one {why}" for why in survey.unreadable)
         raise AskanceError(
             f"heard {survey.messages} messages and no reading{causes}. Listen for longer with "

@@ -17,6 +17,13 @@ def test_a_line_of_gigabytes_is_refused(tmp_path, top):
     assert "a line of over 4,000,000 characters" in message
 
 
+def test_a_quote_that_swallows_gigabytes_is_refused(tmp_path):
+    lines = gzip.compress((b"1" * 9999 + b"\n") * 1000)
+    content = gzip.compress(f'{ROWS}2026-06-14 00:00:00,"'.encode()) + lines * 150
+    message = refusal("train", saved(tmp_path, content, "a.csv.gz"), "-o", tmp_path / "m")
+    assert "a quote is not closed" in message
+
+
 @pytest.mark.parametrize(
     ("header", "cause"),
     [

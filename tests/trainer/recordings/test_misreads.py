@@ -103,9 +103,16 @@ def test_many_short_rows_are_read_only_if_it_is_their_last_fields_that_are_absen
         read(saved(tmp_path, without_fields(range(80), {2})))
 
 
+def test_many_shifted_rows_are_noticed_among_sensors_with_like_readings(tmp_path):
+    rooms = logger().assign(u=logger(21.5, 1).t, v=logger(22, 2).t)
+    lines = text(rooms).splitlines()
+    lines[3::4] = [",".join(line.split(",")[i] for i in (0, 2, 3)) for line in lines[3::4]]
+    with pytest.raises(AskanceError, match="50 rows have fewer"):
+        read(saved(tmp_path, "\n".join(lines)))
+
+
 def test_separators_and_line_ends_in_quotes_make_no_row_short_or_whole(tmp_path):
-    lines = text(STATION.assign(note="seen,\nfine", last=1.5)).split("1.5\n2026")
-    recording = read(saved(tmp_path, "1.5\n2026".join(lines)))
+    recording = read(saved(tmp_path, text(STATION.assign(note="seen,\nand\nfine", last=1.5))))
     assert len(recording.times) == ROWS
     short = text(STATION.assign(note="a,b,c")).replace(f",{STATION.hpa[0]},", ",", 1)
     assert "Skipped rows with too few fields: 1." in read(saved(tmp_path, short)).notes
@@ -191,6 +198,9 @@ BODY = text(STATION).split("\n", 1)[1]
         (",Hall,,Loft,\ntime,t,rh,t,rh", "Hall t,Hall rh,Loft t,Loft rh"),
         ("time,Hall,,Loft,\n,t,rh,t,rh", "Hall t,Hall rh,Loft t,Loft rh"),
         (",Hall,Hall,Loft,Loft\n,t,rh,t,rh\ntime,,,,", "Hall t,Hall rh,Loft t,Loft rh"),
+        (",Temp,Hi,,In\ntime,Out,Wind,Bar,Hum", "Temp Out,Hi Wind,Bar,In Hum"),
+        ("TIMESTAMP,a,b,c,d\nTS,Volts,Deg C,hPa,mm\n,Min,Avg,Avg,Tot", "a,b,c,d"),
+        ("lat,lon,height,utc_offset,model,run\n52,13,38,0,x,y\n\ntime,a,b,c,d", "a,b,c,d"),
         ("Serial,1234,,,\ntime,t,t,p,box", "t,t (2),p,box"),
         ("time,a,b,c,d\n,°C,°C,hPa,°C", "a,b,c,d"),
     ],

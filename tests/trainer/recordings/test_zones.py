@@ -52,6 +52,8 @@ FILES = {
     "an unsettled date beside epoch": table(
         {"time": PLUS_TWO.strftime("%d/%m/%y %H:%M"), "ts": EPOCH}
     ),
+    "local digits beside epoch": table({"time": NEW_YORK.strftime("%Y%m%d%H%M"), "ts": EPOCH}),
+    "capitals": under("START TIME GMT", UTC),
     "two pairs": table(
         {
             f"{part} {zone}": times.strftime(layout)
@@ -84,6 +86,13 @@ def test_the_files_own_zone_gives_the_instants_whatever_the_sites(tmp_path, name
 def test_what_only_looks_like_a_zone_leaves_the_sites(tmp_path, text):
     recording = read(saved(tmp_path, text), config=config(tmp_path, "timezone: America/New_York"))
     assert recording.times.tolist() == EPOCH
+
+
+def test_of_two_clocks_the_finer_one_gives_the_times(tmp_path):
+    local = pd.date_range("2025-11-01 22:00", periods=60, freq="250ms")
+    whole_seconds = EPOCH[0] + np.arange(60) // 4
+    recording = read(saved(tmp_path, table({"time": local, "epoch": whole_seconds})))
+    np.testing.assert_array_equal(recording.times, EPOCH[0] + np.arange(60) / 4)
 
 
 def test_an_abbreviation_of_several_zones_needs_the_sites(tmp_path):

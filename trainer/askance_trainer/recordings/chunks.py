@@ -12,12 +12,14 @@ from pathlib import Path
 import pandas as pd
 import pyarrow.parquet
 
+from askance.core.errors import AskanceError
 from askance_trainer.recordings import names
 from askance_trainer.recordings.layout import Layout
 from askance_trainer.recordings.recording import check_size
 from askance_trainer.recordings.text import blocks_of_lines, open_file
 
 CHUNK_CELLS = 2_000_000
+MAX_CHUNK_LENGTH = 200_000_000  # characters; a quote that is never closed makes one endless cell
 FIELD_COUNT = "\0fields"  # an added column: how many fields a row had, where it had too few
 _SHORT_MARK = "\x01"
 _TOTALS = re.compile(r"(grand )?totals?:?|sum(me)?:?|gesamt|average|mean|min|max", re.IGNORECASE)
@@ -43,11 +45,11 @@ def parquet_chunks(path: Path) -> Iterator[pd.DataFrame]:
 
 
 def _parse(blocks: Blocks, layout: Layout, too_long: list[int]) -> Iterator[pd.DataFrame]:
-    width = len(layout.columns)
+    width, text = len(layout.columns), _MarkedText(blocks, layout)
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", pd.errors.ParserWarning)
         for chunk in pd.read_csv(
-            _MarkedText(blocks, layout),
+            text,
             sep=r"\s+" if layout.separator == " " else layout.separator,
             decimal=layout.decimal or ".",
             names=[*map(str, range(width)), "spare"],  # for a separator that ends a line
@@ -58,6 +60,7 @@ def _parse(blocks: Blocks, layout: Layout, too_long: list[int]) -> Iterator[pd.D
             low_memory=False,
             chunksize=max(CHUNK_CELLS // max(width, 10), 100),
         ):
+            text.chunk_length = 0
             spare = chunk.pop("spare").dropna()
             chunk.columns = layout.columns
             is_short = spare.str.startswith(_SHORT_MARK).astype(bool)
@@ -77,11 +80,13 @@ class _MarkedText(io.TextIOBase):
 
     def __init__(self, blocks: Blocks, layout: Layout) -> None:
         self._blocks, self._layout = iter(blocks), layout
+        self.chunk_length = 0  # characters read since pandas last gave a chunk
 
     def read(self, size: int | None = -1) -> str:
         lines = next(self._blocks, None)
         if lines is None:
             return ""
+        lines = list(filter(None, lines))
         separator, needed = self._layout.separator, self._layout.needed_fields
         if needed > 1:
             for at, line in enumerate(lines):
@@ -90,7 +95,11 @@ class _MarkedText(io.TextIOBase):
                 if fields < needed and line.strip():
                     padding = f"{separator}NaN" * (len(self._layout.columns) - fields)
                     lines[at] = f"{line}{padding}{separator}{_SHORT_MARK}{fields}"
-        return "\n".join(lines) + "\n"
+        block = "\n".join(lines) + "\n"
+        self.chunk_length += len(block)
+        if self.chunk_length > MAX_CHUNK_LENGTH:
+            raise AskanceError("its cells are far too long for readings, or a quote is not closed")
+        return block
 
     def _count(self, line: str) -> int:
         if line.count('"') % 2:  # part of a cell that runs over several lines

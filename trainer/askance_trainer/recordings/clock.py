@@ -32,7 +32,7 @@ _OFFSET_STEP_S, _LARGEST_OFFSET_S = 900, 14 * 3600
 
 @dataclass(frozen=True)
 class Clock:
-    """The columns that give each row's time: one, or a date and a time of day."""
+    """The columns that give each row's time: a date, and any time of day, zone or twin."""
 
     columns: tuple[str, ...]
     stamps: Stamps
@@ -146,20 +146,24 @@ def _zoned_twin(
     for name in others:
         with suppress(AskanceError):
             other = read(name)
-            if other is None or other.stamps.zone is None:
-                continue
-            offsets_s = (local.stamps.seconds - other.stamps.seconds)[
-                np.isfinite(local.stamps.seconds)
-            ]
-            round_s = np.rint(offsets_s / _OFFSET_STEP_S) * _OFFSET_STEP_S
-            agree = (np.abs(offsets_s - round_s) < 60) & (np.abs(round_s) <= _LARGEST_OFFSET_S)
-            # A zone has two offsets at most; a column of due dates may have any number.
-            if agree.sum() > 0.95 * len(agree) and np.ptp(round_s[agree]) <= 3600:
-                standard = timezone(timedelta(seconds=float(round_s[agree].min())))
-                return Clock(
-                    other.columns, Stamps(other.stamps.seconds, standard), site_zone=standard
-                )
+            if other and other.stamps.zone and (twin := _same_moments(local, other)):
+                return twin
     return None
+
+
+def _same_moments(local: Clock, zoned: Clock) -> Clock | None:
+    wall, instants = local.stamps.seconds, zoned.stamps.seconds
+    offsets_s = np.rint((wall - instants) / _OFFSET_STEP_S) * _OFFSET_STEP_S
+    agree = (np.abs(wall - offsets_s - instants) < 60) & (np.abs(offsets_s) <= _LARGEST_OFFSET_S)
+    # A zone has two offsets at most; a column of due dates may have any number.
+    if agree.sum() <= 0.95 * np.isfinite(wall).sum() or np.ptp(offsets_s[agree]) > 3600:
+        return None
+    # One of the two may have been cut to whole seconds or minutes.
+    shifted = np.where(agree, wall - offsets_s, instants)
+    finer = max(shifted, instants, key=lambda seconds: len(np.unique(seconds)))
+    standard = timezone(timedelta(seconds=float(offsets_s[agree].min())))
+    columns = tuple(dict.fromkeys([*local.columns, *zoned.columns]))
+    return Clock(columns, Stamps(finer, standard), site_zone=standard)
 
 
 def _from_numbers(values: Array, name: str) -> Stamps | None:

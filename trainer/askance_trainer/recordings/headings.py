@@ -12,6 +12,7 @@ from askance_trainer.recordings import cells, names
 Row = list[str]
 
 _UNIT_CELL = re.compile(r"[(\[].*[)\]]|[mµuk]?[sVgWA]|%|°.|-|sec(onds)?|(hh:)?mm:ss.*")
+_TIME_UNITS = ("UTC", "TS")  # what a row of units has under the clock's heading
 
 
 @dataclass(frozen=True)
@@ -23,8 +24,8 @@ class Headings:
     captions: Row  # what else the file says of each column: its unit, its zone or its sensor
 
 
-def find_header(titles: Sequence[Row], width: int) -> int | None:
-    """Which of the rows above the data names the columns."""
+def find_header(titles: Sequence[Row], width: int, dates: Sequence[int]) -> int | None:
+    """Which of the rows above the data names the columns. `dates` are the columns of dates."""
 
     def rank(index: int) -> tuple[bool, bool, bool, bool, int, int]:
         row = [cell.strip("'") for cell in titles[index]]
@@ -32,8 +33,9 @@ def find_header(titles: Sequence[Row], width: int) -> int | None:
         is_units = all(_UNIT_CELL.fullmatch(cell) for cell in filled)
         is_stamp = any(map(cells.is_date, filled))  # "Export date, 2025-10-25"
         has_time = any(map(names.mentions_time, filled)) and len(filled) >= min(width, 2)
-        is_zone = all(cell == "UTC" for cell in filled if names.mentions_time(cell))  # as a unit
-        return not is_stamp, not is_units, has_time, has_time and not is_zone, len(filled), index
+        over_dates = [row[at] for at in dates if at < len(row) and row[at] not in _TIME_UNITS]
+        names_clock = has_time and any(map(names.mentions_time, over_dates))
+        return not is_stamp, not is_units, has_time, names_clock, len(filled), index
 
     best = max(range(len(titles)), key=rank, default=None)
     if best is None or (2 * len(titles[best]) < width and not rank(best)[2]):
@@ -41,17 +43,21 @@ def find_header(titles: Sequence[Row], width: int) -> int | None:
     return best
 
 
-def read_headings(titles: Sequence[Row], header_at: int) -> Headings:
-    """The header row, joined to the rows next to it where those complete its names."""
+def read_headings(titles: Sequence[Row], header_at: int, width: int) -> Headings:
+    """The header row, joined to the rows next to it where those complete its names.
+
+    `width` counts the fields that the rows of data fill. A wider row is a title.
+    """
     header = _tidy(titles[header_at])
-    below = [_tidy(row) for row in titles[header_at + 1 : header_at + 4]]
+    width = max([width, *(at + 1 for at, cell in enumerate(header) if cell)])
+    below = [_tidy(row) for row in titles[header_at + 1 : header_at + 4] if not any(row[width:])]
     found = header
     for row in below:
         found = _best(found, _joined(found, row), _joined(_spread(found), row, found))
-    if header_at and not any(map(cells.is_date, titles[header_at - 1])):
-        above = _tidy(titles[header_at - 1])
-        if _tops_each_name(above, header):
-            found = _joined(above, found)
+    above = _tidy(titles[header_at - 1]) if header_at else []
+    if not any(above[width:]) and not any(map(cells.is_date, above)):
+        if _tops_the_names(above, header):
+            found = _best(_joined(above, found), _joined(_spread(above), found, above))
         elif above[:1] == [""] or sum(map(bool, above[1:])) > 1:  # more than a key and its value
             found = _best(found, _joined(above, found), _joined(_spread(above), found, above))
     captions = [" ".join(column).strip() for column in zip_longest(*below, fillvalue="")]
@@ -65,11 +71,12 @@ def _tidy(row: Row) -> Row:
     return [names.tidy(re.sub(r"^'(.*)'$", r"\1", cell)) for cell in row]
 
 
-def _tops_each_name(above: Row, header: Row) -> bool:
-    """Whether the row is empty over the clock and has a word over every other heading."""
-    pairs = [(upper, lower) for upper, lower in zip_longest(above, header) if lower]
-    is_over_all = all(bool(upper) != names.is_time(lower) for upper, lower in pairs)
-    return is_over_all and not all(upper for upper, _ in pairs)
+def _tops_the_names(above: Row, header: Row) -> bool:
+    """Whether the row is empty over the clock and has a word over most other headings."""
+    pairs = [(bool(upper), lower) for upper, lower in zip_longest(above, header) if lower]
+    over_others = [has_word for has_word, lower in pairs if not names.is_time(lower)]
+    is_clock_bare = any(names.is_time(lower) and not has_word for has_word, lower in pairs)
+    return is_clock_bare and 2 * sum(over_others) > len(over_others)
 
 
 def _spread(row: Row) -> Row:

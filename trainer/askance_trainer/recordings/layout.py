@@ -53,11 +53,13 @@ def find_layout(path: Path, decimal: str | None = None) -> Layout:
             f"no rows of numbers were found. It starts with {lines[0].strip()[:60]!r}"
         )
     headings = opensignals_headings(lines)
-    if headings is None and (header := find_header(rows[:first], profile.width)) is not None:
+    header = None if headings else find_header(rows[:first], profile.width, profile.dates)
+    if header is not None:
         # Rows of few readings, or of damaged ones, are data all the same.
         first = next(i for i in range(header + 1, first + 1) if profile.anchors(rows[i]))
-        headings = read_headings(rows[:first], header)
     filled = _usual_width([_without_trailing_blanks(row) for row in rows[first:]])
+    if header is not None:
+        headings = read_headings(rows[:first], header, filled)
     headings = _fitted(headings or Headings([], [], []), filled, profile)
     if len(headings.names) > MAX_COLUMNS:
         raise AskanceError(f"it has more than {MAX_COLUMNS:,} columns")

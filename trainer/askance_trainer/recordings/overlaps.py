@@ -11,6 +11,7 @@ import numpy as np
 
 from askance.core.arrays import Array
 from askance.core.errors import AskanceError
+from askance_trainer.recordings.order import Order
 from askance_trainer.recordings.series import Series
 from askance_trainer.recordings.sheet import Sheet
 
@@ -32,11 +33,10 @@ class Run:
     end: float
 
     def readings(self, values: Array) -> tuple[Array, Array]:
-        """Times and values, oldest first."""
-        times, own = self.times, values[self.rows]
-        known = np.flatnonzero(np.isfinite(own))
-        known = known[np.argsort(times[known], kind="stable")]
-        return times[known], own[known]
+        """Times and values, oldest first, and one to a time."""
+        known = np.isfinite(values[self.rows])
+        order = Order.of([self.times[known]])
+        return order.times, order.apply(values[self.rows][known])[0]
 
 
 def overlapping_runs(pieces: Sequence[Series]) -> list[tuple[Run, Run]]:

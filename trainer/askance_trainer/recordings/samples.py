@@ -107,7 +107,7 @@ def _from_clock(
 ) -> _Timing | None:
     # Only a calendar date says when it began, and for that an unsettled order is no obstacle.
     try:
-        calendar = calendar_clock(sheet, options.date_order)
+        calendar = calendar_clock(sheet, options.date_order, wall_clock=True)
     except AskanceError:
         if clocks == times.date_columns(sheet):
             raise

@@ -48,17 +48,29 @@ def blank_short_rows(columns: "dict[str, pd.Series[Any]]", field_counts: Array) 
 
 
 def _look_shifted(table: "list[pd.Series[Any]]", field_counts: Array) -> Array:
-    """The short rows with a number that is far from its column's, and suits a later column."""
-    is_whole, short = np.isnan(field_counts), np.flatnonzero(~np.isnan(field_counts))
-    numeric = [column.to_numpy() for column in table if column.dtype == np.float64]
-    ranges = [_wide_range(values[is_whole]) for values in numeric]
+    """The short rows whose last number suits an absent column better than its own."""
+    is_whole = np.isnan(field_counts)
+    numeric = {at: c.to_numpy() for at, c in enumerate(table) if c.dtype == np.float64}
+    ranges = {at: _wide_range(values[is_whole]) for at, values in numeric.items()}
+    after_whole = np.append(False, is_whole[:-1])
     shifted = np.zeros(len(field_counts), bool)
-    for at, values in enumerate(numeric):
-        low, high = ranges[at]
-        strays = short[(values[short] < low) | (values[short] > high)]
-        for later_low, later_high in ranges[at + 1 :] if len(strays) else ():
-            shifted[strays] |= (later_low <= values[strays]) & (values[strays] <= later_high)
+    for last in set((field_counts[~is_whole] - 1).astype(int).tolist()) & numeric.keys():
+        values, (low, high) = numeric[last], ranges[last]
+        strays = np.flatnonzero((field_counts == last + 1) & ((values < low) | (values > high)))
+        for absent in (at for at in numeric if at > last):
+            low, high = ranges[absent]
+            shifted[strays] |= (low <= values[strays]) & (values[strays] <= high)
+            if _carries_on(numeric[absent], values, after_whole & (field_counts == last + 1)):
+                shifted |= field_counts == last + 1
     return shifted
+
+
+def _carries_on(absent: Array, own: Array, rows: Array) -> bool:
+    """Whether, in `rows`, a column's numbers follow on better from another column's row above."""
+    at = np.flatnonzero(rows)
+    jumps = np.abs(own[at] - [absent[at - 1], own[at - 1]])
+    from_absent, from_own = jumps[:, np.isfinite(jumps).all(axis=0)]
+    return len(from_own) >= 10 and bool(from_absent.sum() < 0.8 * from_own.sum())
 
 
 def _wide_range(values: Array) -> tuple[float, float]:

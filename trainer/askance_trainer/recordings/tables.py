@@ -133,12 +133,10 @@ def _read_table(sheet: Sheet, options: ReadOptions, zone: tzinfo | None, ledger:
 
 def _check_time_of_day_was_read(sheet: Sheet, seconds: Array) -> None:
     """Otherwise each time of day would pass for a device that reports once a day."""
+    if (seconds % DAY_S).any() or not (np.diff(seconds) == 0).any():
+        return
     for name in filter(names.is_time, sheet.columns):
-        if (
-            not sheet.is_numeric(name)
-            and not (seconds % DAY_S).any()
-            and (np.diff(seconds) == 0).any()
-        ):
+        if not sheet.is_numeric(name) or names.loose(name) == "time":
             example = str(next(iter(sheet.columns[name].dropna()), ""))[:40]
             raise AskanceError(
                 f"the cells of {name}, such as {example!r}, are no time of day. "

@@ -62,7 +62,8 @@ def zone_in_heading(heading: str, year: int, site: tzinfo | None) -> tzinfo | No
         return zone_named(found[0], year, site)
     if "local" in heading.lower():
         return None
-    abbreviations = re.findall(r"(?<![A-Za-z])[A-Z]{2,4}T(?![A-Za-z])", heading)
+    words = re.findall(r"(?<![A-Za-z])[A-Z]{2,4}T(?![A-Za-z])", heading)
+    abbreviations = [word for word in words if word in _worldwide(year)]
     if len(abbreviations) > 1:  # "CET/CEST" is a way to say local time
         return None
     if _UTC_IN_TEXT.search(heading):

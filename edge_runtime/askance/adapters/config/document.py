@@ -28,6 +28,7 @@ _ADVICE = {
     "\\t": "indent with spaces, not tabs",
     "expected ':'": "write key: value, with a space after the colon",
     "escape": "put single quotes around a value that has a backslash",
+    "'`'": "take out the ``` lines around it",
     "single document": "keep one config to a file",
     **dict.fromkeys(["alias", "anchor", "tag", "block scalar", "start any token"], _QUOTE_IT),
 }

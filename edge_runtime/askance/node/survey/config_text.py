@@ -8,13 +8,7 @@ from collections.abc import Iterator, Mapping
 
 from askance.core.model import MAX_SENSORS
 from askance.core.units import describe_duration
-from askance.node.survey.naming import (
-    availability_topic,
-    guess_kind,
-    is_clock,
-    name_for,
-    site_sensors,
-)
+from askance.node.survey.naming import availability_topic, guess_kind, name_for, site_sensors
 from askance.node.survey.survey import MAX_SERIES, Series, Survey
 
 _INTERVALS = {1: "1s", 5: "5s", 10: "10s", 30: "30s", 60: "1m", 300: "5m", 600: "10m", 900: "15m"}
@@ -41,7 +35,7 @@ def config_text(survey: Survey, device: str, broker: Mapping[str, object], zone:
     """Whatever came from the broker stays inside a quoted value or a comment."""
     heard = sorted(survey.series.values(), key=lambda s: (s.topic, s.match, s.field))
     chunks = [series for series in heard if series.chunk]
-    values = [series for series in heard if not series.chunk and not is_clock(series)]
+    values = [series for series in heard if not series.chunk]
     sensors = site_sensors(values)
     lines = [
         f"# Written by `askance discover` from {survey.messages:,} messages. Rename the sensors,",

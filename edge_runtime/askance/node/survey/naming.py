@@ -38,13 +38,13 @@ def _value_name(series: Series) -> str:
     return _slug(series.field or (levels or [""])[-1])
 
 
-def is_clock(series: Series) -> bool:
+def _is_clock(series: Series) -> bool:
     """A timestamp, under whatever name. Only a meter counts as high."""
     return is_stamp(series.value) and not _TOTALS.search(_value_name(series))
 
 
 def site_sensors(heard: Sequence[Series]) -> list[Series]:
-    """Those about the site: not a battery level, a signal strength or a serial number."""
+    """Those about the site: not a timestamp, a battery level or a serial number."""
     names_by_device: dict[object, set[str]] = defaultdict(set)
     for series in heard:
         names_by_device[_device(series)].add(_words(series))
@@ -52,6 +52,7 @@ def site_sensors(heard: Sequence[Series]) -> list[Series]:
         series
         for series in heard
         if not _is_housekeeping(series)
+        and not _is_clock(series)
         and not _is_battery_voltage(series, names_by_device[_device(series)])
     ]
 
