@@ -7,6 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from askance.core.framing.site_clock import SiteClock
+from askance.core.framing.source_clock import Message
 from askance.core.model import Stream
 from askance.node.actions import Now
 from askance.node.intake.sensors import SensorIntake
@@ -77,6 +79,7 @@ def test_stray_stamps_move_no_frame_of_a_live_site(topics, interval, error, sign
     site = Site(topics, interval)
     error = sign * max(error, 10 * interval)
     rows -= {1} if 0 in rows else set()  # two that agree, and none before them, are a clock
+    rows -= {0} if error < -24 * HOUR else set()  # that is how a recording begins
     site.run_live(30, lambda _, row: error * (row in rows), interval)
     site.assert_follows(site.now.wall, interval)
     assert site.times[0] >= TODAY
@@ -192,9 +195,9 @@ def test_a_stray_stamp_does_not_carry_a_recording_away(topics, start, error, sig
     site, stamps = Site(topics), start + np.arange(40.0)
     stamps[row] += sign * max(error, 100)
     site.play(stamps.tolist(), batch)
-    assert site.times[-37:] == (start + np.arange(3, 40)).tolist() and len(site.times) <= 40
-    for number, frame in enumerate(site.frames[-37:], 3):
-        assert abs(number - max(row, 2)) <= 1 or frame == [number] * len(topics)
+    assert site.times[-39:] == (start + np.arange(1, 40)).tolist() and len(site.times) <= 40
+    wrong = np.array(site.frames[-39:]) != np.arange(1, 40)[:, None]
+    assert wrong.sum(axis=0).max() <= 2  # the stray's own frame, and the one where it was placed
 
 
 @given(
@@ -207,6 +210,20 @@ def test_the_gaps_of_a_recording_are_framed_as_gaps(topics, steps, batch):
     site.play((LONG_AGO + 60 * rows).tolist(), batch)
     assert site.times == (LONG_AGO + 60 * np.arange(rows[-1] + 1)).tolist()
     assert np.array(site.frames)[rows].tolist() == [[n] * len(topics) for n in range(len(rows))]
+
+
+@pytest.mark.parametrize("topics", [ONE_SOURCE, THREE_SOURCES])
+def test_a_recording_can_be_played_a_row_at_a_time_by_someone_who_waits_for_each(topics):
+    site, stamps = Site(topics, 60), [LONG_AGO + 60 * row for row in range(4)]
+    for row, stamp in enumerate(stamps, 1):
+        site.play([stamp]), site.wait(2)
+        assert site.times == stamps[:row]
+
+
+def test_a_first_reading_that_is_weeks_old_invents_no_frames():
+    site = Site(ONE_SOURCE, 60)
+    site.run_live(10, lambda _, row: -1000 * HOUR * (row == 0), 60)
+    assert len(site.times) <= 11 and site.times[-1] == TODAY + 540
 
 
 def test_a_recording_can_follow_live_readings_and_they_can_follow_it():
@@ -235,3 +252,28 @@ def test_a_gateway_that_sends_in_batches_is_framed_by_its_stamps_but_for_one_bad
         site.wait(0)
     assert site.times == [TODAY + 60 * n for n in range(1, 81)]
     assert [frame[0] for frame in site.frames[51:]] == [5] * 9 + [6] * 10 + [7] * 10
+
+
+@given(
+    st.lists(
+        st.tuples(
+            st.integers(0, 2),
+            st.sampled_from([0, 0, 1, 1, 1, 1, -1, 3, -3, 60, HOUR, -HOUR, 1e8, -1e8, np.nan]),
+            st.sampled_from([0, 0, 0.001, 1, 1, 5, 4 * HOUR]),
+        ),
+        max_size=80,
+    ),
+    st.sampled_from([0, 2, 60]),
+)
+def test_whatever_the_stamps_each_reading_is_placed_once_or_counted(steps, lateness):
+    clock = SiteClock([(1, True)] * 3, 1, lateness, TODAY)
+    stamps, now, placed, left_out = [TODAY] * 3, 0.0, [], 0
+    for number, (source, step, wait) in enumerate([*steps, (0, np.nan, 100)]):
+        now, stamp = now + wait, stamps[source] + step
+        stamps[source] += np.nan_to_num(step)
+        message = Message(source, stamp, now, np.array([source]), np.array([number]))
+        placed += [part.readings() for part in clock.place([message], now, TODAY)]
+        left_out += clock.left_out
+    numbers = np.concatenate([readings.values for readings in placed])
+    assert len(set(numbers)) == len(numbers) == len(steps) + 1 - left_out
+    assert all(np.isfinite(readings.times).all() for readings in placed)

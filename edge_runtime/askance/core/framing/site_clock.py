@@ -17,7 +17,7 @@ _LONGEST_BACKLOG_S = 86400.0
 _MOST_DOUBTED = 10_000
 # How long a run of racing stamps must be to count as a recording.
 _STAMPS_OF_A_RECORDING, _MESSAGES_TO_END_LIVE = 3, 10
-_STRAY_STEPS = 10  # a recording's first stamp is a stray if the second is this many steps later
+_STRAY_STEPS = 10  # a stamp this many steps before a recording's others is no part of it
 
 
 @dataclass
@@ -72,6 +72,11 @@ class SiteClock:
         self._on_time_since = math.inf
         self._newest, self._raced_at, self._longest_step_s = -math.inf, -math.inf, 0.0
 
+    @property
+    def is_waiting(self) -> bool:
+        """Whether it holds readings, which time alone may release."""
+        return bool(self._doubting)
+
     def complete_until(self, sources: Iterable[int]) -> float:
         """Every one of these sources has reported this time or a later one."""
         return min(self._sources[source].reached for source in sources)
@@ -102,8 +107,6 @@ class SiteClock:
         pace = source.hear(message)
         if pace == "real time":
             self._note_real_time(source, message, heard_before)
-        elif pace == "backward":
-            self._settle(source)
         if self._fits(source, message):
             if pace == "racing" and self.is_playing:
                 self._raced_at = message.arrival
@@ -151,16 +154,17 @@ class SiteClock:
         source.doubted.append(message)
         self._doubting[source] = None
         self._doubted += 1
-        if self._is_recording(source, _STAMPS_OF_A_RECORDING):
+        if source.is_racing(_STAMPS_OF_A_RECORDING) and self._may_lead(source):
             self._play(source)
 
     def _end_waiting(self, now_s: float) -> None:
         while self._doubting:
             source = next(iter(self._doubting))
-            if now_s - source.doubted[0].arrival < self._slack_s and self._doubted < _MOST_DOUBTED:
-                return
-            if self._is_recording(source, 2):  # which ended before a third stamp
+            waited_s = now_s - source.doubted[0].arrival
+            if waited_s >= LEAST_WAIT_S and self._is_short_recording(source):
                 self._play(source)
+            elif waited_s < self._slack_s and self._doubted < _MOST_DOUBTED:
+                return
             self._settle(source)
 
     def _settle(self, source: SourceClock) -> None:
@@ -184,21 +188,27 @@ class SiteClock:
     def _is_live(self, now_s: float) -> bool:
         return not self.is_playing and now_s - self._on_time_since > self._slack_s
 
-    def _is_recording(self, source: SourceClock, least_stamps: int) -> bool:
-        """Whether the site should follow this source's doubted stamps."""
-        if source.run_stamps < least_stamps or not source.has_outrun_real_time:
-            return False
-        first, last = source.doubted[0], source.doubted[-1]
+    def _is_short_recording(self, source: SourceClock) -> bool:
+        """Too few stamps have come to be sure, and none that contradicts them."""
+        is_history = self.offset_s - source.doubted[0].offset_s > _LONGEST_BACKLOG_S
+        opens = source.offset_s is None and not self.is_playing and self._on_time_since == math.inf
+        return (source.is_racing(2) or (opens and is_history)) and self._may_lead(source)
+
+    def _may_lead(self, source: SourceClock) -> bool:
+        """Whether the site should follow this source's doubted stamps as a recording."""
+        last = source.doubted[-1]
         behind_s = self.offset_s - last.offset_s
         if self._is_live(last.arrival):
             if source.run_messages < _MESSAGES_TO_END_LIVE or 0 < behind_s < _LONGEST_BACKLOG_S:
                 return False
             fits_since = last.arrival - LONGEST_HOLD_S
-        elif self.is_playing and behind_s > 0 and first.stamp > source.reached:
+        elif self.is_playing and behind_s > 0 and last.stamp > source.reached:
             return False  # it lags the other sources, and has not begun again
         else:
-            fits_since = source.doubted[-least_stamps:][0].arrival
-        racing = sum(each.sensors for each in self._doubting if each.run_stamps > 1)
+            fits_since = source.doubted[-_STAMPS_OF_A_RECORDING:][0].arrival
+        racing = sum(
+            each.sensors for each in self._doubting if each is source or each.run_stamps > 1
+        )
         return racing > sum(
             each.sensors
             for each in self._sources
@@ -207,15 +217,15 @@ class SiteClock:
         )
 
     def _play(self, leader: SourceClock) -> None:
-        step_s = max(self._slack_s, leader.shortest_step_s)
-        first, *later = (message.stamp for message in leader.doubted)
-        goes_on = self.is_playing and first > self._newest
-        if len(later) > 1 and not goes_on and later[0] - first > _STRAY_STEPS * step_s:
-            first = later[0]
+        step_s = max(self._slack_s, leader.shortest_step_s if leader.run_stamps > 1 else 0)
         self._longest_step_s = 1.5 * step_s
         *earlier, last = leader.doubted
         if earlier and last.stamp - earlier[-1].stamp > self._longest_step_s:
             last = earlier[-1]  # nothing has borne out the last leap yet
+        first, goes_on = last.stamp, self.is_playing and last.stamp > self._newest
+        for stamp in sorted((message.stamp for message in earlier), reverse=True):
+            if stamp > (self._newest if goes_on else first - _STRAY_STEPS * step_s):
+                first = min(first, stamp)
         lowest, highest = first - self._longest_step_s, last.stamp + self._longest_step_s
         borne_out = [
             message
@@ -224,7 +234,9 @@ class SiteClock:
         ]
         borne_out.sort(key=lambda message: message.stamp)
         begin = borne_out[0]
-        if not (goes_on or 0 < first - leader.reached <= self._longest_step_s):
+        # A leap onto the wall clock is no gap in a recording, but live readings taking over.
+        is_now = abs(begin.offset_s - self._wall_offset_s) <= self._slack_s
+        if not ((goes_on and not is_now) or 0 < first - leader.reached <= self._longest_step_s):
             self._jump(begin.offset_s, begin.arrival, begin.stamp)
         self.is_playing, self._raced_at, self._on_time_since = True, last.arrival, math.inf
         self._newest = -math.inf

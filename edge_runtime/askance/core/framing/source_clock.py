@@ -7,7 +7,7 @@ from askance.core.arrays import Array
 
 # How a stamp follows the one before it. racing: much faster than real time, as in a recording or
 # a backlog. repeat: the same stamp, or one that was just overtaken.
-Pace = Literal["real time", "racing", "repeat", "backward", "slow"]
+Pace = Literal["real time", "racing", "repeat", "other"]
 
 
 class Message(NamedTuple):
@@ -49,7 +49,7 @@ class SourceClock:
         if previous is None:
             self.first = self._latest = message
             self.begin_run()
-            return "slow"
+            return "other"
         step_s, elapsed_s = message.stamp - previous.stamp, message.arrival - previous.arrival
         if -self._slack_s <= step_s <= 0:
             return "repeat"
@@ -60,7 +60,7 @@ class SourceClock:
             self.shortest_step_s = min(self.shortest_step_s, step_s)
             return "racing"
         self.begin_run()
-        return "backward" if step_s < 0 else "real time" if step_s > elapsed_s / 2 else "slow"
+        return "real time" if step_s > elapsed_s / 2 else "other"
 
     def begin_run(self) -> None:
         """Only the latest stamp, and those after it, count toward a run."""
@@ -69,11 +69,10 @@ class SourceClock:
         self.shortest_step_s = math.inf
         self._run_offset_s = self._latest.offset_s if self._latest else 0.0
 
-    @property
-    def has_outrun_real_time(self) -> bool:
-        """Whether the run has gained more than uneven delivery could explain."""
-        latest = self._latest
-        return latest is not None and latest.offset_s - self._run_offset_s > self._slack_s
+    def is_racing(self, least_stamps: int) -> bool:
+        """Whether the run is this long, and has gained more than uneven delivery could explain."""
+        gained_s = self._latest.offset_s - self._run_offset_s if self._latest else 0.0
+        return self.run_stamps >= least_stamps and gained_s > self._slack_s
 
     def is_on_its_own_clock(self, message: Message) -> bool:
         return self.offset_s is not None and abs(message.offset_s - self.offset_s) <= self._slack_s

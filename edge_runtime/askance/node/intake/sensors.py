@@ -77,7 +77,8 @@ class SensorIntake:
         until = max(site_time - self._clock.lateness_s, complete)
         yield from self._grid.advance(placed.readings(), until)
         closing = (self._grid.next_time or math.inf) + self._clock.lateness_s
-        self.due = now.monotonic + min(closing - site_time, _LONGEST_BUFFERED_S)
+        longest_s = LEAST_WAIT_S if self._clock.is_waiting else _LONGEST_BUFFERED_S
+        self.due = now.monotonic + min(closing - site_time, longest_s)
 
     def polls(self, wanted: Array | None) -> list[Publish]:
         """The messages that make the wanted sensors report."""
