@@ -236,6 +236,17 @@ def test_09_an_alert_that_a_restored_device_has_forgotten_is_ended(
     assert [end is None for alert, end in world.stored(node) if alert == forgotten] == [True, False]
 
 
+def test_09_an_alert_is_ended_even_if_no_report_ever_listed_it(calm_world, scratch):
+    world, node = calm_world, calm_world.add()
+    node.raise_alerts(1)
+    world.run(5)
+    shutil.copytree(node.folder, scratch / "image")
+    node.feed([toy.HOT])
+    world.until(lambda: open_at_service(world))
+    restore(node, scratch / "image")
+    world.until(lambda: not open_at_service(world), within_s=10)
+
+
 def test_09_the_service_has_just_those_alerts_open_that_a_restored_device_has(world, scratch):
     node = world.add()
     node.feed([toy.HOT])

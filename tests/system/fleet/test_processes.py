@@ -134,6 +134,17 @@ def test_01_retained_state_returns_to_a_broker_that_was_killed(scratch, broker):
     assert json.loads(retained["wanted"]) == {"sensors": ["boiler", "supply"]}
 
 
+def test_01_a_broker_that_retains_nothing_carries_alerts_and_releases(scratch):
+    with start_broker(scratch, ["allow_anonymous true", "retain_available false"]) as broker:
+        site = ToySite(scratch, broker).pair()
+        with site.both() as (_, device):
+            site.raise_alerts(1)
+            site.release(toy.model(1.1))
+            device.wait_for("release 1 is live")
+            until(lambda: len(site.stored()) == 2)
+    assert not [line for line in device.log if "mqtts://" in line["message"]]
+
+
 def test_03_a_frozen_broker_is_noticed_and_alerts_follow_when_it_thaws(scratch, broker):
     site = ToySite(scratch, broker).pair()
     site.configure(broker={"url": broker.url, "keepalive": "1s"})

@@ -20,6 +20,7 @@ class OpenAlertCheck:
 
     def entries_came(self, device: str) -> None:
         self._none_open_since.pop(device, None)
+        self._checked.pop(device, None)
 
     def follow(self, device: str, report: Report, now: Now) -> None:
         stored = entries.position(self._records, device)
