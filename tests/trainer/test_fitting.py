@@ -122,6 +122,17 @@ sys.exit("torch._dynamo" in sys.modules)
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0
 
 
+def test_a_gpu_that_is_counted_but_not_available_leaves_training_on_the_cpu(monkeypatch):
+    def too_old(*_):
+        raise RuntimeError("The NVIDIA driver on your system is too old")
+
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    without = trained()
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    monkeypatch.setattr(torch.cuda, "get_rng_state", too_old)
+    np.testing.assert_equal(trained(), without)
+
+
 def test_every_setting_reaches_a_shape_or_the_schedule():
     known = {name for part in (SaeShape, VraeShape, Schedule) for name in part.__struct_fields__}
     assert set(TrainingSettings.__struct_fields__) - known == {"model", "seed", "detector", "clean"}

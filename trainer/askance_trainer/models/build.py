@@ -17,7 +17,9 @@ from askance_trainer.models.vrae import Vrae
 @contextmanager
 def seeded(seed: int) -> Iterator[None]:
     """Seed torch for a block, and leave the caller's random state as it was."""
-    with torch.random.fork_rng(range(torch.cuda.device_count())):
+    # A GPU whose driver is too old is counted, but raises an error when it is touched.
+    gpus = torch.cuda.device_count() if torch.cuda.is_available() else 0
+    with torch.random.fork_rng(range(gpus)):
         torch.manual_seed(seed)
         yield
 
