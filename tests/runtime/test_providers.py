@@ -1,6 +1,7 @@
 """GPU providers, played by real CPU sessions that claim their names and fail as they can."""
 
 import os
+import socket
 from pathlib import Path
 
 import numpy as np
@@ -129,6 +130,19 @@ def test_an_engine_is_reused_only_for_the_same_weights_and_libraries(board, monk
     assert folders[0] == folders[1] and len(set(folders)) == 4 and folders[-1].is_dir()
     board.faults = {TENSORRT: "load"}
     assert not folder().exists()  # so that the next start builds it afresh
+
+
+def test_systemd_is_asked_to_wait_while_an_engine_is_built(board):
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd:
+        systemd.bind("")  # any free abstract address
+        os.environ |= {"NOTIFY_SOCKET": f"@{systemd.getsockname()[1:].decode()}"}
+        os.environ |= {"WATCHDOG_USEC": "120000000"}
+        load_model(toy.model(), "cuda"), load_model(toy.model(), "tensorrt")
+        assert [systemd.recv(64, socket.MSG_DONTWAIT) for _ in range(3)] == [
+            b"EXTEND_TIMEOUT_USEC=1800000000",
+            b"WATCHDOG_USEC=1800000000",
+            b"WATCHDOG_USEC=120000000\nWATCHDOG=1",
+        ]
 
 
 def test_a_cache_that_cannot_be_written_does_not_refuse_the_model(board, tmp_path):

@@ -9,6 +9,7 @@ from pathlib import Path
 from askance.core.arrays import Array
 
 TENSORRT_ROWS = 256  # the largest batch that an engine is built for
+ENGINE_BUILD_S = 1800.0  # how long systemd is asked to wait for one
 
 
 def cuda_options(runtime_version: str) -> dict[str, object]:

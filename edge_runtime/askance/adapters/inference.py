@@ -5,7 +5,7 @@ import logging
 import os
 import shutil
 from collections.abc import Callable, Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from pathlib import Path
 from types import ModuleType
 from typing import Any, Literal
@@ -13,6 +13,7 @@ from typing import Any, Literal
 import numpy as np
 
 from askance.adapters import gpu
+from askance.adapters.systemd import Supervisor
 from askance.core.arrays import Array
 from askance.core.errors import AskanceError
 from askance.protocol.self_test import SelfTest
@@ -104,9 +105,11 @@ class OnnxNetwork:
         runtime, options = _runtime(), {}
         if providers[0] != _CPU:
             options[_CUDA] = gpu.cuda_options(runtime.__version__)
-        with ExitStack() as on_failure:
+        builds = providers[0] == _TENSORRT
+        allowance = Supervisor().allowing(gpu.ENGINE_BUILD_S) if builds else nullcontext()
+        with allowance, ExitStack() as on_failure:
             try:
-                if providers[0] == _TENSORRT:
+                if builds:
                     engines = cache_dir and gpu.engine_folder(
                         cache_dir, self._graph, runtime.__version__
                     )

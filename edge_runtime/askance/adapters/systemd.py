@@ -2,7 +2,8 @@
 
 import os
 import socket
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 
 class Supervisor:
@@ -22,6 +23,19 @@ class Supervisor:
         if monotonic >= self._next_beat:
             self._next_beat = monotonic + self._beat_s
             self._notify("WATCHDOG=1")
+
+    @contextmanager
+    def allowing(self, seconds: float) -> Iterator[None]:
+        """For one long step, during which neither the start nor the watchdog should time out."""
+        usual, longer = os.environ.get("WATCHDOG_USEC"), round(seconds * 1e6)
+        self._notify(f"EXTEND_TIMEOUT_USEC={longer}")
+        if usual:
+            self._notify(f"WATCHDOG_USEC={max(longer, int(usual))}")
+        try:
+            yield
+        finally:
+            if usual:
+                self._notify(f"WATCHDOG_USEC={usual}\nWATCHDOG=1")
 
     def stopping(self) -> None:
         self._notify("STOPPING=1")
