@@ -179,3 +179,12 @@ def test_escapes_in_line_protocol_read_back(name, text):
 def test_topic_filters_agree_with_paho(levels, ending, topic):
     topic_filter, topic = "/".join(levels + ending), "/".join(topic)
     assert matches(topic_filter, topic) == topic_matches_sub(topic_filter, topic)
+
+
+@pytest.mark.parametrize("payload", [b'{"contact":true,"t":5}', b'{"contact":"True","t":5}'])
+def test_a_sensors_own_words_apply_to_booleans(payload):
+    door = SensorSettings(topic="x", field="contact", words={"true": 0, "false": 1})
+    extractor = Extractor({"door": door, "t": SensorSettings(topic="x", field="t")}, UTC, 0)
+    extractor.receive("x", payload, False, 0.0)
+    assert extractor.batch.take()[0].values.tolist() == [0, 5]
+    assert extract(b"false", words=door.words)[0].values.tolist() == [1]

@@ -80,7 +80,7 @@ def credentials(broker: BrokerSettings) -> tuple[str | None, str | None]:
     try:
         return username, broker.password_file.read_text("utf-8-sig").rstrip("\r\n")
     except (OSError, UnicodeDecodeError) as error:
-        raise AskanceError(f"cannot read {broker.password_file}: {_why(error)}") from None
+        raise AskanceError(f"cannot read the password_file: {_why(error)}") from None
 
 
 def tls_context(broker: BrokerSettings) -> ssl.SSLContext | None:
@@ -89,13 +89,12 @@ def tls_context(broker: BrokerSettings) -> ssl.SSLContext | None:
     try:
         context = ssl.create_default_context(cafile=broker.ca_file)
     except OSError as error:
-        raise AskanceError(f"cannot use the ca_file {broker.ca_file}: {_why(error)}") from None
+        raise AskanceError(f"cannot use the ca_file: {_why(error)}") from None
     if broker.cert_file:
         try:
             context.load_cert_chain(broker.cert_file, broker.key_file, _refuse_passphrase)
         except OSError as error:
-            files = f"{broker.cert_file} with the key in {broker.key_file or 'it'}"
-            raise AskanceError(f"cannot use the cert_file {files}: {_why(error)}") from None
+            raise AskanceError(f"cannot use the cert_file and its key: {_why(error)}") from None
     return context
 
 

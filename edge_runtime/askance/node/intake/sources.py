@@ -17,7 +17,7 @@ from askance.core.payloads.documents import MAX_ITEMS, availability
 from askance.core.payloads.filters import Filter
 from askance.core.payloads.paths import ABSENT, FieldPath, Picks
 from askance.core.payloads.stamps import read_stamp
-from askance.core.payloads.words import means_missing, plain, to_number
+from askance.core.payloads.words import as_word, means_missing, plain, to_number
 from askance.node.intake.settings import SensorSettings
 from askance.node.intake.tally import Tally, shown
 
@@ -59,8 +59,8 @@ class Field:
 
     def number(self, value: object) -> float | None:
         """None is no reading at all, which leaves the sensor's last one standing."""
-        if self._words and isinstance(value, str) and plain(value) in self._words:
-            return self._words[plain(value)]
+        if self._words and (word := as_word(value)) is not None and word in self._words:
+            return self._words[word]
         number = to_number(value)
         if number is not None or value is ABSENT or availability(value) is not None:
             return number
@@ -91,7 +91,8 @@ class Source:
         self._columns = array("h", [field.column for field in fields])
         self._wild = fields[0].path.wild
         keys = [field.sensor.field for field in fields]
-        self._flat = itemgetter(*keys) if len(keys) > 1 else None
+        has_words = any(field.sensor.words for field in fields)  # a boolean passes for a number
+        self._flat = itemgetter(*keys) if len(keys) > 1 and not has_words else None
 
     def read(self, document: Any, retained: bool, arrived: float) -> None:
         before = len(self._batch.values)
