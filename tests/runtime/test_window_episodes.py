@@ -15,10 +15,10 @@ def episodes():
 
 def test_a_short_lull_does_not_end_an_episode_and_a_longer_one_does(episodes):
     assert episodes.calm(6, True) + episodes.calm(7, True) == []
-    assert episodes.extend(4.0)
+    assert episodes.extend(4.0, 8)
     (ended,) = episodes.calm(9, True) + episodes.calm(10, True) + episodes.calm(11, True)
     assert (ended.end, ended.peak, ended.outcome) == (11, 4.0, "recovered")
-    assert episodes.open_alerts() == []
+    assert episodes.book.open_alerts() == []
 
 
 def test_lost_data_is_not_called_a_recovery_and_a_clock_set_back_ends_nothing_early(episodes):
@@ -27,15 +27,15 @@ def test_lost_data_is_not_called_a_recovery_and_a_clock_set_back_ends_nothing_ea
 
 
 def test_a_change_called_normal_alerts_again_only_if_it_gets_much_worse(episodes):
-    assert [event.outcome for event in episodes.accept("a", 6)] == ["normal"]
-    assert episodes.extend(3.9)
-    assert not episodes.extend(4.1)
+    assert [event.outcome for event in episodes.apply("a", "normal", 6)] == ["normal"]
+    assert episodes.extend(3.9, 7)
+    assert not episodes.extend(4.1, 8)
 
 
 def test_an_open_episode_survives_a_restart(episodes):
     restored = Episodes()
     restored.restore(unpack(pack(episodes.state()), dict))
-    assert restored.open_alerts() == episodes.open_alerts()
-    restored.check_known("a")
+    assert restored.book.open_alerts() == episodes.book.open_alerts()
+    restored.book.check_known("a")
     with pytest.raises(AskanceError, match="no open or recent alert 'b'"):
-        restored.check_known("b")
+        restored.book.check_known("b")

@@ -6,23 +6,30 @@ from typing import Literal
 import msgspec
 
 Verdict = Literal["normal", "fault"]
+Severity = Literal["info", "warning", "critical"]
 
 
 class Finding(msgspec.Struct, frozen=True):
-    """One sensor's part in an alert, in that sensor's units. None stands for unknown."""
+    """One sensor's part in an alert, in that sensor's units. None stands for unknown.
+
+    For kind `sensors`, `observed` is the reading at `time`. `low` and `high` are given only when it
+    lies outside them.
+    """
 
     name: str
     observed: float | None
     expected: float | None
     low: float | None = None
     high: float | None = None
+    unit: str | None = None
+    time: float | None = None
 
 
 class Alert(msgspec.Struct, frozen=True, kw_only=True):
-    """An episode. It is emitted when raised, and again with the same `id` when it ends.
+    """An episode. It is emitted with one `id` when raised, when it changes and when it ends.
 
-    Times are on the stream's clock. `start` is when it was raised, never backdated, and the first
-    of `sensors` does not change afterwards. Numbers are finite Python floats.
+    Times are on the stream's clock. `start` is when it was raised, never backdated, and `since` is
+    when the trouble began, as far as is known. Numbers are finite Python floats.
     """
 
     id: str
@@ -33,6 +40,8 @@ class Alert(msgspec.Struct, frozen=True, kw_only=True):
     sensors: tuple[Finding, ...]  # worst first
     message: str  # "boiler is 71.2, expected 56 to 60, for 12 min"
     outcome: str | None = None  # why it ended: "recovered", "adopted", "normal", ...
+    since: float | None = None
+    severity: Severity = "warning"
 
 
 class Notice(msgspec.Struct, frozen=True):

@@ -27,7 +27,9 @@ class Narrator:
         if isinstance(event, Notice):
             self._tell_notice(event)
             return
-        self.alerts[event.id] = event
+        is_update, self.alerts[event.id] = event.id in self.alerts, event
+        if event.end is None and is_update:
+            return
         if event.end is None:
             self._line(event.start, "ALERT", "red", event.message)
         else:

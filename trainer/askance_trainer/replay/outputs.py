@@ -33,12 +33,15 @@ def write_sensors(path: Path, replay: Replay, table: Array, order: Sequence[str]
 
 
 def write_alerts(path: Path, replay: Replay) -> None:
-    edges = [(a.start, a.start if a.end is None else a.end) for a in replay.alerts]
-    spelled = written(replay.recording, np.ravel(edges)).reshape(-1, 2).tolist()
+    alerts = msgspec.to_builtins(replay.alerts)
+    places = [(alert, key) for alert in alerts for key in ("start", "end", "since")]
+    places += [(finding, "time") for alert in alerts for finding in alert["sensors"]]
+    places = [(fields, key) for fields, key in places if fields[key] is not None]
+    times = np.array([fields[key] for fields, key in places])
+    for (fields, key), text in zip(places, written(replay.recording, times).tolist(), strict=True):
+        fields[key] = text
     with replacing(path, mode_for(replay.recording.stream)) as file:
-        for alert, (start, end) in zip(replay.alerts, spelled, strict=True):
-            times = {"start": start, "end": None if alert.end is None else end}
-            file.write(msgspec.json.encode(msgspec.to_builtins(alert) | times) + b"\n")
+        file.writelines(msgspec.json.encode(alert) + b"\n" for alert in alerts)
 
 
 def _write_table(path: Path, replay: Replay, names: list[str], columns: list[Array]) -> None:

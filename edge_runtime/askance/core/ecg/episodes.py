@@ -1,24 +1,18 @@
-"""The open alerts of one lead, at most one of each kind. They hold numbers, never a waveform."""
+"""The alerts of one lead, at most one of each kind. They hold numbers, never a waveform."""
 
-from collections import deque
-
-import msgspec
-from msgspec.structs import replace
-
+from askance.core.alerts import AlertBook, Cause
 from askance.core.arrays import State
-from askance.core.errors import AskanceError
-from askance.core.events import Alert, Event, Finding, alert_id
-
-_REMEMBERED = 256  # ids that a verdict may still name
+from askance.core.events import Alert, Finding, Severity
 
 
 class Episodes:
     def __init__(self, lead: str) -> None:
         self.lead = lead
-        self.open: dict[str, Alert] = {}
-        self._events: list[Event] = []
-        self._known: deque[str] = deque(maxlen=_REMEMBERED)
-        self._muted: set[str] = set()
+        self.book = AlertBook()
+
+    @property
+    def open(self) -> dict[str, Alert]:
+        return {alert.kind: alert for alert in self.book.open_alerts()}
 
     def report(
         self,
@@ -28,49 +22,60 @@ class Episodes:
         peak: float = 1.0,
         observed: float | None = None,
         expected: float | None = None,
+        *,
+        since: float | None = None,
+        severity: Severity = "warning",
+        unit: str | None = None,
         identity: str | None = None,
     ) -> None:
-        """Raise an alert, or bring the open one up to date."""
-        finding = (Finding(self.lead, observed, expected),)
-        if alert := self.open.get(kind):
+        """Raise an alert, or bring the one in progress up to date."""
+        findings = (Finding(self.lead, observed, expected, unit=unit),)
+        if alert := self._active(kind):
             peak = max(peak, alert.peak)
-            self.open[kind] = replace(alert, peak=peak, sensors=finding, message=message)
-        elif kind not in self._muted:
-            identity = identity or alert_id(kind, self.lead, time)
-            self.open[kind] = Alert(
-                id=identity, kind=kind, start=time, peak=peak, sensors=finding, message=message
+            self.book.update(alert.id, peak=peak, sensors=findings, message=message)
+            return
+        self.book.begin(
+            Alert(
+                id=identity or self.book.new_id(kind, self.lead, time),
+                kind=kind,
+                start=time,
+                since=since,
+                severity=severity,
+                peak=peak,
+                sensors=findings,
+                message=message,
             )
-            self._known.append(identity)
-            self._events.append(self.open[kind])
+        )
 
-    def end(self, kind: str, time: float, outcome: str = "recovered") -> None:
-        self._muted.discard(kind)
-        if alert := self.open.pop(kind, None):
-            self._events.append(replace(alert, end=max(time, alert.start), outcome=outcome))
-
-    def mute(self, kind: str) -> None:
-        """Raise no alert of this kind until its cause has ended."""
-        self._muted.add(kind)
+    def end(self, kind: str, time: float, cause: Cause = "recovered") -> None:
+        """After "normal", no alert of this kind is raised until its cause has ended too."""
+        if alert := self._active(kind):
+            self.book.apply(alert.id, cause, time)
 
     def is_active(self, kind: str) -> bool:
-        return kind in self.open or kind in self._muted
+        return self._active(kind) is not None
 
     def open_kind(self, identity: str) -> str | None:
         """The kind of an open alert, or None for a recent one."""
-        kind = next((alert.kind for alert in self.open.values() if alert.id == identity), None)
-        if kind is None and identity not in self._known:
-            raise AskanceError(f"there is no open or recent alert {identity!r}")
-        return kind
-
-    def take_events(self) -> list[Event]:
-        events, self._events = self._events, []
-        return events
+        self.book.check_known(identity)
+        return self.book.active[identity].alert.kind if self.book.is_open(identity) else None
 
     def state(self) -> State:
-        alerts = msgspec.to_builtins([*self.open.values()])
-        return {"open": alerts, "known": [*self._known], "muted": sorted(self._muted)}
+        return self.book.state()
 
     def restore(self, state: State) -> None:
-        self.open = {alert.kind: alert for alert in msgspec.convert(state["open"], list[Alert])}
-        self._known = deque(state["known"], maxlen=_REMEMBERED)
-        self._muted = set(state["muted"])
+        self.book.restore(_from_format_1(state) if "muted" in state else state)
+
+    def _active(self, kind: str) -> Alert | None:
+        for record in self.book.active.values():
+            if record.alert.kind == kind:
+                return record.alert
+        return None
+
+
+def _from_format_1(state: State) -> State:
+    """That format kept only the kind of an alert that was called normal."""
+    blank = {"start": 0.0, "peak": 1.0, "sensors": [], "message": ""}
+    active = [{"alert": alert, "phase": "open"} for alert in state["open"]]
+    active += [{"alert": blank | {"id": k, "kind": k}, "phase": "accepted"} for k in state["muted"]]
+    return {"active": active, "recent": state["known"]}

@@ -27,6 +27,7 @@ _BEATS_TO_RECOVER = 8
 
 @dataclass(slots=True)
 class _Facts:
+    run_began: float | None = None
     lost_at: float = math.nan  # the signal cannot be assessed if no beat comes by then
     last_beat: float = math.nan
     streak: int = 0  # beats since the last one that had no interval
@@ -78,7 +79,7 @@ class Rhythm:
         """Take a beat, and return the heart rate in beats a minute, or NaN."""
         self.advance(time)
         facts, episodes = self._facts, self._episodes
-        if PAUSE in episodes.open and not math.isnan(interval_s):
+        if episodes.is_active(PAUSE) and not math.isnan(interval_s):
             self._report_pause(time, f"no beat for {time - facts.last_beat:.1f} s")
         episodes.end(PAUSE, time + DELAY_S)
         facts.last_beat, facts.lost_at = time, time + self._settings.pause_s + _PAUSE_FIRST_S
@@ -105,8 +106,21 @@ class Rhythm:
         """Count an abnormal beat, and return the id of the alert that it belongs to."""
         facts, episodes, now = self._facts, self._episodes, time + DELAY_S
         facts.run += 1
+        if facts.run == 1:
+            facts.run_began = time
         if facts.run >= self._settings.run_beats:
-            episodes.report(RUN, now, f"{facts.run} abnormal beats in a row", score, facts.run, 0)
+            message, since = f"{facts.run} abnormal beats in a row", facts.run_began
+            episodes.report(
+                RUN,
+                now,
+                message,
+                score,
+                facts.run,
+                0,
+                since=since,
+                severity="critical",
+                unit="beats",
+            )
             return episodes.open[RUN].id
         if not facts.abnormal:
             facts.bout, facts.bout_beats = alert_id(ABNORMAL, episodes.lead, now), 0
@@ -115,7 +129,17 @@ class Rhythm:
         count = len(facts.abnormal)
         if ABNORMAL in episodes.open or count >= self._settings.abnormal_per_minute:
             message = f"{facts.bout_beats} abnormal beats, {count} of them within a minute"
-            episodes.report(ABNORMAL, now, message, score, count, 0, facts.bout)
+            episodes.report(
+                ABNORMAL,
+                now,
+                message,
+                score,
+                count,
+                0,
+                since=facts.abnormal[0],
+                unit="beats",
+                identity=facts.bout,
+            )
         return facts.bout
 
     def dismiss(self, kind: str, time: float) -> None:
@@ -126,13 +150,24 @@ class Rhythm:
         elif kind == ABNORMAL:
             self._facts.abnormal = []
         else:
-            self._episodes.mute(kind)
+            return
+        self._episodes.end(kind, time)  # beats are counted afresh, where a rate stays accepted
 
     def _report_pause(self, time: float, message: str) -> None:
         length, intervals = time - self._facts.last_beat, self._facts.intervals
         usual = round(sum(intervals) / len(intervals), 2) if intervals else None
         peak = max(length / self._settings.pause_s, 1.0)
-        self._episodes.report(PAUSE, time + DELAY_S, message, peak, round(length, 2), usual)
+        self._episodes.report(
+            PAUSE,
+            time + DELAY_S,
+            message,
+            peak,
+            round(length, 2),
+            usual,
+            since=self._facts.last_beat,
+            severity="critical",
+            unit="s",
+        )
 
     def _lose_signal(self) -> None:
         facts = self._facts
@@ -140,7 +175,7 @@ class Rhythm:
         for kind in (SLOW, FAST, RUN):
             self._episodes.end(kind, now, "cannot assess")
         message = "cannot assess: the signal is missing, flat, railed or only noise"
-        self._episodes.report(CANNOT_ASSESS, now, message)
+        self._episodes.report(CANNOT_ASSESS, now, message, since=facts.last_beat, severity="info")
         facts.lost_at, facts.streak, facts.run = math.inf, 0, 0
         facts.intervals, facts.crossed = [], {}
 
@@ -159,7 +194,16 @@ class Rhythm:
         peak, alert = (rate / limit) ** side, self._episodes.open.get(kind)
         if alert is None or peak > alert.peak:
             message = f"the heart rate is {rate:.0f} a minute, past the limit of {limit:g}"
-            self._episodes.report(kind, time + DELAY_S, message, peak, round(rate, 1), limit)
+            self._episodes.report(
+                kind,
+                time + DELAY_S,
+                message,
+                peak,
+                round(rate, 1),
+                limit,
+                since=time - self._settings.sustained_s,
+                unit="/min",
+            )
 
     def state(self) -> State:
         return asdict(self._facts)

@@ -67,7 +67,7 @@ class EcgWatcher(Watcher):
         else:
             none = np.empty(0)
             results = Results(none, none, np.empty(0, bool), [], dict.fromkeys(_COLUMNS, none))
-        results.events = self._episodes.take_events()
+        results.events = self._episodes.book.take_events()
         return results
 
     def _take(self, beats: Beats, pauses: list[float]) -> Results:
@@ -113,11 +113,12 @@ class EcgWatcher(Watcher):
             self._adaptation.memory.adopt(alert_id)
 
     def open_alerts(self) -> list[Alert]:
-        return [*self._episodes.open.values()]
+        return self._episodes.book.open_alerts()
 
     def verdict(self, alert_id: str, verdict: Verdict, time: float) -> list[Event]:
         kind, notices = self._episodes.open_kind(alert_id), []
         if verdict == "fault":
+            self._episodes.book.apply(alert_id, verdict, time)
             self._approvals.withdraw(alert_id)
             self._adaptation.reject(alert_id)
         else:
@@ -130,7 +131,7 @@ class EcgWatcher(Watcher):
                 message = f"the beats of alert {alert_id} were called normal, and will be learned"
                 notices.append(Notice("adopted", time, message))
         self._approvals.prepare(self._judge)
-        return [*self._episodes.take_events(), *notices]
+        return [*self._episodes.book.take_events(), *notices]
 
     def progress(self) -> float:
         return self._adaptation.progress()

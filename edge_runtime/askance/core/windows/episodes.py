@@ -1,18 +1,13 @@
 """From runs of surprising windows to alerts with a start and an end."""
 
-from collections import deque
-
-import msgspec
-
+from askance.core.alerts import AlertBook, Cause
 from askance.core.arrays import State
-from askance.core.errors import AskanceError
 from askance.core.events import Alert, Event
 
 # An episode ends after this many windows in a row without an alarm.
 CALM = 3
 # A change that an operator called normal alerts anew if it grows to this many times its peak.
 WORSE = 2.0
-RECENT = 256
 
 
 class Episodes:
@@ -23,67 +18,57 @@ class Episodes:
     """
 
     def __init__(self) -> None:
-        self.current: Alert | None = None
-        self.accepted = False
+        self.book = AlertBook()
         self._calm = 0
-        self._recent: deque[str] = deque(maxlen=RECENT)
 
-    def open_alerts(self) -> list[Alert]:
-        return [] if self.current is None or self.accepted else [self.current]
+    @property
+    def current(self) -> Alert | None:
+        return next(iter(self.book.active.values())).alert if self.book.active else None
 
-    def extend(self, score: float) -> bool:
+    @property
+    def accepted(self) -> bool:
+        return bool(self.book.active) and not self.book.open_alerts()
+
+    def extend(self, score: float, time: float) -> bool:
         """Count an alarm toward the episode in progress. False if it needs a new one."""
-        if self.current is None or (self.accepted and score > WORSE * self.current.peak):
+        if self.current is not None and score > WORSE * self.current.peak:
+            self.book.apply(self.current.id, "worsened", time)
+        if self.current is None:
             return False
         self._calm = 0
         if score > self.current.peak and not self.accepted:
-            self.current = msgspec.structs.replace(self.current, peak=score)
+            self.book.update(self.current.id, peak=score)
         return True
 
-    def begin(self, alert: Alert) -> None:
-        self.current, self.accepted, self._calm = alert, False, 0
-        self._recent.append(alert.id)
+    def begin(self, alert: Alert) -> list[Event]:
+        self.book.begin(alert)
+        self._calm = 0
+        return self.book.take_events()
 
     def calm(self, time: float, assessed: bool) -> list[Event]:
         """Count a window with no alarm."""
         self._calm += 1
-        if self.current is None or self._calm < CALM:
+        if self._calm < CALM or self.current is None:
             return []
-        events = self._end(time, "recovered" if assessed else "cannot assess")
-        self.current, self.accepted = None, False
-        return events
+        return self.apply(self.current.id, "recovered" if assessed else "cannot assess", time)
 
-    def accept(self, alert_id: str, time: float) -> list[Event]:
-        if self.current is None or self.current.id != alert_id:
-            return []
-        events = self._end(time, "normal")
-        self.accepted = True
-        return events
+    def apply(self, alert_id: str, cause: Cause, time: float) -> list[Event]:
+        self.book.apply(alert_id, cause, time)
+        return self.book.take_events()
 
-    def stop_accepting(self, alert_id: str | None = None) -> None:
-        """Let the accepted change (if it is this alert's) alert again."""
-        if self.accepted and self.current and alert_id in (None, self.current.id):
-            self.current, self.accepted = None, False
-
-    def check_known(self, alert_id: str) -> None:
-        if alert_id not in self._recent:
-            raise AskanceError(f"there is no open or recent alert {alert_id!r}")
+    def model_changed(self) -> None:
+        """An accepted change is the new model's to judge."""
+        if self.current is not None and self.accepted:
+            self.book.apply(self.current.id, "adopted", self.current.start)
 
     def state(self) -> State:
-        return {
-            "current": msgspec.to_builtins(self.current),
-            "accepted": self.accepted,
-            "calm": self._calm,
-            "recent": list(self._recent),
-        }
+        return {**self.book.state(), "calm": self._calm}
 
     def restore(self, state: State) -> None:
-        self.current = state["current"] and msgspec.convert(state["current"], Alert)
-        self.accepted, self._calm = state["accepted"], state["calm"]
-        self._recent = deque(state["recent"], RECENT)
+        self.book.restore(_from_format_1(state) if "current" in state else state)
+        self._calm = state["calm"]
 
-    def _end(self, time: float, outcome: str) -> list[Event]:
-        return [
-            msgspec.structs.replace(alert, end=max(time, alert.start), outcome=outcome)
-            for alert in self.open_alerts()
-        ]
+
+def _from_format_1(state: State) -> State:
+    record = {"alert": state["current"], "phase": "accepted" if state["accepted"] else "open"}
+    return {"active": [record] if state["current"] else [], "recent": state["recent"]}

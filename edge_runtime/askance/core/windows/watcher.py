@@ -7,7 +7,7 @@ import numpy as np
 from askance.core.adaptation import Adaptation, Pace
 from askance.core.arrays import Array, Arrays, State
 from askance.core.errors import AskanceError
-from askance.core.events import Alert, Event, Finding, Notice, Verdict, alert_id
+from askance.core.events import Alert, Event, Finding, Notice, Verdict
 from askance.core.model import Model, Stream
 from askance.core.results import Result, Results
 from askance.core.settings import WatchSettings
@@ -72,17 +72,16 @@ class WindowWatcher(Watcher):
         return Result(time, score, False, self._episodes.calm(time, True))
 
     def open_alerts(self) -> list[Alert]:
-        return self._episodes.open_alerts()
+        return self._episodes.book.open_alerts()
 
     def verdict(self, alert_id: str, verdict: Verdict, time: float) -> list[Event]:
-        self._episodes.check_known(alert_id)
+        self._episodes.book.check_known(alert_id)
         if verdict == "fault":
-            self._episodes.stop_accepting(alert_id)
             self._adaptation.reject(alert_id)
-            return []
+            return self._episodes.apply(alert_id, verdict, time)
         self._adopt(alert_id)
         notice = Notice("adopted", time, f"alert {alert_id} was called normal, and will be learned")
-        return [*self._episodes.accept(alert_id, time), notice]
+        return [*self._episodes.apply(alert_id, verdict, time), notice]
 
     def progress(self) -> float:
         return self._adaptation.progress()
@@ -97,7 +96,7 @@ class WindowWatcher(Watcher):
         self._scorer = Scorer(model, self._settings, self._false_share())
         self.model = model
         self._set_width(self._scorer.width)
-        self._episodes.stop_accepting()
+        self._episodes.model_changed()
         self._adaptation.trigger.model_changed()
 
     def state(self) -> State:
@@ -178,10 +177,8 @@ class WindowWatcher(Watcher):
     def _alarm(self, rows: Array, times: Array, score: float, misfits: Array) -> list[Event]:
         episodes = self._episodes
         events: list[Event] = []
-        if not episodes.extend(score):
-            alert = self._alert(rows[0], float(times[0]), score)
-            episodes.begin(alert)
-            events.append(alert)
+        if not episodes.extend(score, float(times[0])):
+            events = episodes.begin(self._alert(rows[0], float(times[0]), score))
         assert episodes.current is not None
         self._adaptation.surprising(rows, times, misfits, episodes.current.id)
         if episodes.accepted:
@@ -197,18 +194,19 @@ class WindowWatcher(Watcher):
         names = self.stream.sensors
         # Each cell's value, then its median and its range over the ordinary training windows.
         cells = np.vstack([row, self.model.arrays["ordinary"]]).reshape(4, len(names), -1)
-        observed, usual, low, high = cells.astype(float)
-        departure = np.fmax(np.abs(observed - usual) / (high - low), -1)
+        values, medians, lows, highs = cells.astype(float)
+        departure = np.fmax(np.abs(values - medians) / (highs - lows), -1)
         steps, furthest = departure.argmax(axis=1), departure.max(axis=1)
         findings, places = [], []
         for channel in np.argsort(-furthest, kind="stable")[:NAMED_CHANNELS]:
             if furthest[channel] >= 0:
                 place, numbers = self._describe(steps[channel], cells[:, channel, steps[channel]])
-                findings.append(Finding(names[channel], *numbers))
+                observed, usual, low, high = numbers
+                findings.append(Finding(names[channel], observed, usual, low, high))
                 places.append(place)
         worst = findings[0]
         return Alert(
-            id=alert_id(self.stream.kind, worst.name, time),
+            id=self._episodes.book.new_id(self.stream.kind, worst.name, time),
             kind="unusual",
             start=time,
             peak=score,
