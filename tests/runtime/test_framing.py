@@ -12,7 +12,7 @@ from askance.core.framing.rules import Lifetime, SensorRules
 
 NAN, INF = math.nan, math.inf
 START = 1_700_000_400.0
-GAUGE, STATE, COUNTER = (SensorRules(kind) for kind in ("gauge", "state", "counter"))
+GAUGE, STATE, COUNTER, ANGLE = map(SensorRules, ("gauge", "state", "counter", "angle"))
 
 
 def framed(readings, frames, rules=GAUGE):
@@ -38,6 +38,10 @@ def framed(readings, frames, rules=GAUGE):
         (COUNTER, {0: 1000, 60: 1001, 120: 0, 180: 1003, 240: 1004}, [60, 60, 60, 60]),
         (COUNTER, {0: 1, 60: NAN, 120: 3}, [NAN, 60]),
         (COUNTER, {0: 1, 59: 2, 60: 2}, [60, 60]),
+        (COUNTER, {0: 0, 60: 1} | dict.fromkeys(range(120, 3840, 60), 0), [60] * 62 + [0]),
+        (STATE, {10: 0, 70: 1, 80: 0}, [0, 1, 0]),
+        (STATE, {10: 1, 70: 0, 80: 1, 130: 1}, [1, 0, 1]),
+        (ANGLE, {10: 350, 20: 10, 70: 340, 80: 10, 130: 90, 140: 180}, [0, 355, 135]),
     ],
     ids=[
         "gauges are averaged up to and including the frame's time",
@@ -54,10 +58,21 @@ def framed(readings, frames, rules=GAUGE):
         "a counter's glitch makes no spike",
         "a counter bridges a missing reading",
         "a repeated message does not zero a counter's held rate",
+        "a counter that stays at zero for an hour after a reset is idle",
+        "a state that was on between two frames counts",
+        "and so does one that was off",
+        "angles are averaged around the circle",
     ],
 )
 def test_rules(rules, readings, expected):
     np.testing.assert_allclose(framed(readings, len(expected), rules), expected)
+
+
+@given(st.lists(st.sampled_from([0, 0, 0.5, 2, 3]), min_size=1, max_size=200))
+def test_a_counter_that_drops_out_for_any_number_of_readings_gives_no_spike(dropout):
+    totals = [1000, 1001, *dropout, *(1002 + len(dropout) + np.arange(3))]
+    rates = framed({60 * n: total for n, total in enumerate(totals)}, len(totals) - 1, COUNTER)
+    assert rates.max() <= 180 and rates[-1] == 60
 
 
 def test_a_slow_sensor_is_held_between_its_reports_and_found_silent_after_about_three():
@@ -88,7 +103,7 @@ def test_a_leap_of_years_is_skipped_not_filled():
 
 
 steps = st.tuples(
-    st.integers(0, 3),
+    st.integers(0, 4),
     st.sampled_from([0, 1, 7, 30, 60, 200, 3000]),
     st.sampled_from([NAN, INF, -3.0, 0.0, 1.5, 40.0, 41.0]),
     st.booleans(),
@@ -97,7 +112,7 @@ steps = st.tuples(
 
 @given(st.lists(steps, min_size=1, max_size=60))
 def test_live_frames_equal_a_files_however_the_readings_are_batched(story):
-    rules = [GAUGE, STATE, COUNTER, SensorRules(valid=(0, 40))]
+    rules = [GAUGE, STATE, COUNTER, SensorRules(valid=(0, 40)), ANGLE]
     sensors, waits, values, cuts = map(np.array, zip(*story, strict=True))
     readings = Readings(sensors.astype(np.int16), START + waits.cumsum(), values)
     grid, blocks = Grid(rules, 60), []

@@ -12,7 +12,7 @@ from askance.adapters.config.device import review, review_for_device
 from askance.adapters.models import load_model, read_model_file
 from askance.adapters.mqtt.listening import listen
 from askance.core.errors import AskanceError
-from askance.core.kinds import check_fit, in_order, interval_mismatch
+from askance.core.kinds import check_fit, framing_mismatch, in_order
 from askance.core.units import describe_duration
 from askance.node.intake.probe import Heard, SensorProbe, WaveformProbe
 from askance.node.intake.sensors import poll_messages
@@ -71,7 +71,7 @@ def _interval_warnings(config: Config) -> Iterator[str]:
     if config.model and config.kind == "sensors" and config.interval_s:
         with suppress(AskanceError):  # whoever loads the model reports that
             trained_on = decode_bundle(read_model_file(config.model)).card.stream
-            if mismatch := interval_mismatch(config.stream, trained_on):
+            if mismatch := framing_mismatch(config.stream, trained_on):
                 yield mismatch
 
 

@@ -25,4 +25,11 @@ def read_model_file(path: Path) -> bytes:
 def load_model(data: bytes, provider: Provider = "auto", cache_dir: Path | None = None) -> Model:
     bundle = decode_bundle(data)
     network = OnnxNetwork(bundle.graph, provider, cache_dir, bundle.self_test)
-    return Model(model_id(data), bundle.card, bundle.arrays, network)
+    encoder = None
+    if bundle.encoder is not None:
+        # On the CPU: it is tiny, and a device keeps one TensorRT engine for a model.
+        encoder = OnnxNetwork(bundle.encoder.graph, "cpu", None, bundle.encoder.self_test)
+    # A `sensors` model of format 1 is calibrated on loading, from the frames among its weights.
+    migrated = bundle.card.stream.kind == "sensors" and encoder is None
+    arrays = bundle.arrays | bundle.weights if migrated else bundle.arrays
+    return Model(model_id(data), bundle.card, arrays, network, encoder)

@@ -15,17 +15,17 @@ def command(path: Path, as_json: bool) -> None:
 
     from askance.adapters.models import load_model, read_model_file
     from askance.core.units import describe_duration
-    from askance.protocol.bundle import FORMAT_VERSION
+    from askance.protocol.bundle import format_version
 
     data = read_model_file(path)
     model = load_model(data)
     card, stream = model.card, model.card.stream
     if as_json:
-        facts = {"id": model.id, "format": FORMAT_VERSION, "provider": model.network.provider}
+        facts = {"id": model.id, "format": format_version(data), "provider": model.network.provider}
         click.echo(json.dumps(facts | msgspec.to_builtins(card), indent=2))
         return
     lines = {
-        "model": f"{model.id}, {len(data) / 1024:,.0f} KiB, format {FORMAT_VERSION}",
+        "model": f"{model.id}, {len(data) / 1024:,.0f} KiB, format {format_version(data)}",
         "kind": stream.kind,
         "network": f"{card.architecture}, {card.parameters:,} parameters",
         "examples": f"{card.examples:,}",

@@ -57,8 +57,11 @@ def check_fit(stream: Stream, trained_on: Stream) -> None:
         )
 
 
-def interval_mismatch(stream: Stream, trained_on: Stream) -> str | None:
-    """Such a model still scores, but its limits are for other steps between frames."""
+def framing_mismatch(stream: Stream, trained_on: Stream) -> str | None:
+    """Such a model still scores, but its limits are for frames that were made in another way."""
+    for name, kind in trained_on.kinds.items():
+        if (configured := stream.kinds.get(name, "gauge")) != kind:
+            return f"{name} has kind {configured}, but the model learned it as kind {kind}"
     if stream.kind != "sensors" or abs(stream.period_s / trained_on.period_s - 1) <= 0.01:
         return None
     return (

@@ -24,12 +24,16 @@ class Stream(msgspec.Struct, frozen=True):
     `zone` is the IANA zone in which the time of day is read. It is None for a file whose times
     had no zone: those are wall-clock times, counted as if they were UTC. A model keeps to the zone
     it was trained in, or else takes that of the stream it watches.
+
+    `kinds` and `units` are by name, for the sensors that are no plain gauges and those with a unit.
     """
 
     kind: Kind
     sensors: tuple[str, ...]
     period_s: float
     zone: str | None = None
+    kinds: dict[str, str] = {}
+    units: dict[str, str] = {}
 
     @property
     def is_waveform(self) -> bool:
@@ -73,3 +77,4 @@ class Model:
     card: Card
     arrays: Arrays
     network: Network
+    encoder: Network | None = None  # kind `sensors`: from a window's shape to its code

@@ -7,7 +7,7 @@ from contextlib import suppress
 from askance.core.arrays import Array
 from askance.core.errors import AskanceError
 from askance.core.events import Verdict
-from askance.core.kinds import in_order, interval_mismatch
+from askance.core.kinds import framing_mismatch, in_order
 from askance.core.model import Model
 from askance.core.results import Result, Results
 from askance.node.bulletin import Bulletin
@@ -104,7 +104,7 @@ class Watching:
 
     def check_interval(self) -> None:
         model = self.live.watcher.model
-        if model and (mismatch := interval_mismatch(self.live.stream, model.card.stream)):
+        if model and (mismatch := framing_mismatch(self.live.stream, model.card.stream)):
             self._bulletin.problem("interval", mismatch)
         else:
             self._bulletin.solved("interval")

@@ -130,7 +130,7 @@ def test_a_device_config_picks_the_columns_and_names_them(tmp_path):
 def test_a_counter_becomes_a_rate_at_full_precision(tmp_path):
     path = saved(tmp_path, wide(3600, meter=[90_000_000.25, 90_000_000.75, 90_000_002, 1], t=5))
     recording = read(path, config=config(tmp_path, "sensors: {meter: {kind: counter}}"))
-    assert_columns(recording, {"meter": [NAN, 0.5, 1.25, NAN], "t": [5] * 4})
+    assert_columns(recording, {"meter": [NAN, 0.5, 1.25, 1.25], "t": [5] * 4})
 
 
 def test_a_sensor_has_the_configs_settings_or_else_the_models_kind(tmp_path):
@@ -138,14 +138,13 @@ def test_a_sensor_has_the_configs_settings_or_else_the_models_kind(tmp_path):
     recording = read(
         path,
         config=config(tmp_path, "sensors: {flow: {unit: l/s}}"),
-        model_kinds={"meter": "counter", "flow": "counter"},
+        model=Stream(
+            "sensors", ("meter", "flow", "t"), 3600.0, None, {"meter": "counter", "flow": "counter"}
+        ),
     )
     assert_columns(recording, {"meter": [NAN, 2, 3], "flow": [4, 6, 9], "t": [5] * 3})
-    assert {name: (rules.kind, rules.unit) for name, rules in recording.rules.items()} == {
-        "meter": ("counter", None),
-        "flow": ("gauge", "l/s"),
-        "t": ("gauge", None),
-    }
+    assert recording.stream.kinds == {"meter": "counter"}
+    assert recording.stream.units == {"flow": "l/s"}
 
 
 def influx(*tables):

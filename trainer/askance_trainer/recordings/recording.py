@@ -1,14 +1,12 @@
 """A recording in memory, whatever file it came from."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import tzinfo
 from typing import TYPE_CHECKING
 
 from askance.core.arrays import Array
 from askance.core.errors import AskanceError
 from askance.core.model import Stream
-from askance.node.intake.settings import SensorSettings
 
 if TYPE_CHECKING:
     from askance.adapters.config import Config
@@ -40,8 +38,6 @@ class Recording:
     time_column: str = "time"
     labels: Array | None = None  # the class column of the UCR layout; only the SVM may read it
     notes: tuple[str, ...] = ()  # which columns were left out and why, and the like
-    # For kind `sensors`: the settings that each sensor was framed with.
-    rules: dict[str, SensorSettings] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -54,5 +50,3 @@ class ReadOptions:
     decimal: str | None = None  # "." or ",", likewise
     config: "Config | None" = None  # the interval, the zone and each sensor's type and range
     model: Stream | None = None  # in replay: its interval, lead and rate are the defaults
-    # In replay: the model's kind for each sensor, used where the config does not list the sensor.
-    model_kinds: Mapping[str, str] = field(default_factory=dict)

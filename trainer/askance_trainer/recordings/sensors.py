@@ -59,7 +59,8 @@ def settings_of(name: str, options: ReadOptions) -> SensorSettings:
     """The config's settings for a sensor, or else the defaults with the kind that the model has."""
     if options.config and name in options.config.sensors:
         return options.config.sensors[name]
-    return read_section({"kind": options.model_kinds.get(name, "gauge")}, SensorSettings)
+    kinds = options.model.kinds if options.model else {}
+    return read_section({"kind": kinds.get(name, "gauge")}, SensorSettings)
 
 
 def _by_name(series: Sequence[Series]) -> Columns:

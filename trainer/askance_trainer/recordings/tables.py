@@ -11,7 +11,8 @@ import numpy as np
 
 from askance.core.arrays import Array
 from askance.core.errors import AskanceError
-from askance.core.model import MAX_SENSORS, Stream
+from askance.core.model import MAX_SENSORS
+from askance.node.intake.settings import sensor_stream
 from askance_trainer.recordings import names, times
 from askance_trainer.recordings.clock import Clock, calendar_clock
 from askance_trainer.recordings.columns import Ledger
@@ -72,14 +73,15 @@ def read_tables(paths: Sequence[Path], options: ReadOptions) -> Recording:
         zone_name = iana_name(tables[0].site_zone)
     return Recording(
         name,
-        Stream("sensors", used, float(frames.period_s), zone_name),
+        sensor_stream(
+            {each: settings_of(each, options) for each in used}, frames.period_s, zone_name
+        ),
         frames.times,
         frames.values,
         zone=zone if (config and config.timezone) or not zoned else own_zone,
         naive=all(table.is_local for table in tables),
         time_column=tables[0].time_column,
         notes=ledger.notes(),
-        rules={each: settings_of(each, options) for each in used},
     )
 
 

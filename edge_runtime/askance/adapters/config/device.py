@@ -16,7 +16,7 @@ from askance.core.payloads.topics import check_topic
 from askance.core.selection.budget import Budget, named
 from askance.core.settings import WatchSettings
 from askance.core.units import Duration, Section
-from askance.node.intake.settings import SensorSettings, WaveformSettings
+from askance.node.intake.settings import SensorSettings, WaveformSettings, sensor_stream
 from askance.node.settings import TrainerSettings
 from askance.protocol.names import check_name
 
@@ -69,7 +69,7 @@ class Config(WatchSettings, frozen=True):
         if self.interval_s is None:
             raise AskanceError("the config has neither an interval nor a stream")
         zone = self.timezone or system_zone()
-        return Stream("sensors", tuple(self.sensors), float(self.interval_s), zone)
+        return sensor_stream(self.sensors, self.interval_s, zone)
 
 
 def load_config(path: Path) -> Config:

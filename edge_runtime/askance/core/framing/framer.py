@@ -25,11 +25,13 @@ class Framer:
     def __init__(self, rules: Sequence[SensorRules], interval_s: float) -> None:
         self._interval_s = interval_s
         self._low, self._high = np.array([r.valid or (-_LARGEST, _LARGEST) for r in rules]).T
-        self._averaged = np.array([rule.kind != "state" for rule in rules])
-        self._is_counter = np.array([rule.kind == "counter" for rule in rules])
+        kinds = np.array([rule.kind for rule in rules])
+        self._is_state, self._is_angle = kinds == "state", kinds == "angle"
+        self._is_counter = kinds == "counter"
         self._counters = Counters(self._is_counter)
         self._staleness = Staleness(rules, interval_s)
-        self._sums, self._weights = np.zeros((2, len(rules)))  # of the frame still open
+        self._means, self._east, self._north = (_Means(len(rules)) for _ in range(3))
+        self._began, self._brief = np.full((2, len(rules)), np.nan)  # of the frame still open
         self._latest = np.full(len(rules), np.nan)
         self._expiries = np.full(len(rules), -np.inf)
 
@@ -41,14 +43,20 @@ class Framer:
         readings, weights = self._counters.rates(self._checked(readings))
         edges = np.append(frame_times, next_time) + ROUNDING_S
         rows = np.searchsorted(edges[:-1], readings.times)
-        weights *= np.isfinite(readings.values) & self._averaged[readings.sensors]
+        weights *= np.isfinite(readings.values) & ~self._is_state[readings.sensors]
         weights *= readings.times > edges[rows] - self._interval_s
         cells = rows * len(self._latest) + readings.sensors
-        means = self._means(readings.values, weights, cells, len(edges))
+        means = self._means.add(readings.values, weights, cells, len(edges))
+        if self._is_angle.any():
+            directions = self._directions(readings.values, weights, cells, len(edges))
+            means = np.where(self._is_angle, directions, means)
         # A counter holds its last frame's rate: that of one step is 0 for a repeated message.
         smoothed = (weights > 0) & self._is_counter[readings.sensors]
         values = np.where(smoothed, means.ravel()[cells], readings.values)
-        held = self._held(readings._replace(values=values), cells, edges)
+        latest, expiries = self._latest_by_frame(readings._replace(values=values), cells, edges)
+        if self._is_state.any():
+            means = np.where(self._is_state, self._brief_states(readings, cells, latest), means)
+        held = np.where(expiries[:-1] > edges[:-1, None], latest[:-1], np.nan)
         return np.where(np.isnan(means[:-1]), held, means[:-1])
 
     def shift(self, seconds: float) -> None:
@@ -63,7 +71,10 @@ class Framer:
         outside = (values < self._low[sensors]) | (values > self._high[sensors])
         return Readings(sensors, times, np.where(outside, np.inf, values))
 
-    def _held(self, readings: Readings, cells: Array, edges: Array) -> Array:
+    def _latest_by_frame(
+        self, readings: Readings, cells: Array, edges: Array
+    ) -> tuple[Array, Array]:
+        """Each sensor's latest reading as of each frame, and when that goes stale."""
         width = len(self._latest)
         values = np.append(self._latest, readings.values)
         expiries = np.append(self._expiries, self._staleness.expiries(readings))
@@ -71,11 +82,38 @@ class Framer:
         latest[cells] = np.arange(width, len(values))
         latest = np.maximum.accumulate(latest.reshape(-1, width))
         self._latest, self._expiries = values[latest[-1]], expiries[latest[-1]]
-        return np.where(expiries[latest[:-1]] > edges[:-1, None], values[latest[:-1]], np.nan)
+        return values[latest], expiries[latest]
 
-    def _means(self, values: Array, weights: Array, cells: Array, rows: int) -> Array:
+    def _brief_states(self, readings: Readings, cells: Array, latest: Array) -> Array:
+        """Each state's last reading in a frame that differs from the one the frame began with.
+
+        So a door that opens and shuts between two frames is open in one. NaN where there is none.
+        """
+        began = np.vstack([self._began, latest[:-1]])
+        brief = np.full(latest.shape, np.nan)
+        brief[0] = self._brief
+        differs = self._is_state[readings.sensors] & np.isfinite(readings.values)
+        differs &= readings.values != began.ravel()[cells]
+        brief.ravel()[cells[differs]] = readings.values[differs]
+        self._began, self._brief = began[-1], brief[-1]
+        return brief
+
+    def _directions(self, degrees: Array, weights: Array, cells: Array, rows: int) -> Array:
+        radians = np.radians(np.where(weights > 0, degrees, 0))
+        east = self._east.add(np.sin(radians), weights, cells, rows)
+        north = self._north.add(np.cos(radians), weights, cells, rows)
+        return np.degrees(np.arctan2(east, north)).round(9) % 360
+
+
+class _Means:
+    """Weighted means by frame and sensor, with the sums of the frame still open carried over."""
+
+    def __init__(self, width: int) -> None:
+        self._sums, self._weights = np.zeros((2, width))
+
+    def add(self, values: Array, weights: Array, cells: Array, rows: int) -> Array:
         """NaN where there is nothing to average. The last row is the frame still open."""
-        width = len(self._latest)
+        width = len(self._sums)
         sums, counted = (
             np.bincount(cells, terms, rows * width).astype(float, copy=False).reshape(-1, width)
             for terms in (np.where(weights > 0, values, 0) * weights, weights)

@@ -8,7 +8,7 @@ import msgspec
 from askance.core.errors import AskanceError
 from askance.core.units import Duration, Section
 
-SensorKind = Literal["gauge", "state", "counter"]
+SensorKind = Literal["gauge", "state", "counter", "angle"]
 
 
 class Lifetime(float):
@@ -24,7 +24,8 @@ class Lifetime(float):
 
 
 class SensorRules(Section, frozen=True):
-    # gauge: the mean of the frame's readings. state: the latest one. counter: its rise an hour.
+    # gauge: the mean of the frame's readings. state: the latest one, or one that came and went.
+    # counter: its rise an hour. angle: the mean direction, in degrees.
     kind: SensorKind = "gauge"
     valid: tuple[float, float] | None = None  # readings outside this range are invalid
     # How long a reading stands in for later frames. None: for ever for a state, and otherwise

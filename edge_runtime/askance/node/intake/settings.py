@@ -1,11 +1,13 @@
 """The `sensors:` and `stream:` sections of a config: where readings come from."""
 
+from collections.abc import Mapping
 from typing import Annotated
 
 import msgspec
 
 from askance.core.errors import AskanceError
 from askance.core.framing.rules import SensorRules
+from askance.core.model import Stream
 from askance.core.payloads.paths import check_path
 from askance.core.payloads.topics import check_filter, check_topic
 from askance.core.units import Section
@@ -36,6 +38,14 @@ class SensorSettings(SensorRules, frozen=True):
     @property
     def takes_retained(self) -> bool:
         return self.kind == "state" if self.retained is None else self.retained
+
+
+def sensor_stream(
+    sensors: Mapping[str, SensorSettings], period_s: float, zone: str | None
+) -> Stream:
+    kinds = {name: str(sensor.kind) for name, sensor in sensors.items() if sensor.kind != "gauge"}
+    units = {name: sensor.unit for name, sensor in sensors.items() if sensor.unit}
+    return Stream("sensors", tuple(sensors), float(period_s), zone, kinds, units)
 
 
 class WaveformSettings(Section, frozen=True):
