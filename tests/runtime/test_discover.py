@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 
 from askance.adapters.config import load_device_config
 from askance.node.actions import Now
+from askance.node.discovery.config_text import config_text
+from askance.node.discovery.survey import Survey
 from askance.node.intake.probe import SensorProbe
-from askance.node.survey.config_text import config_text
-from askance.node.survey.survey import Survey
 from support.client import connect
 from support.process import askance
 

@@ -54,7 +54,7 @@ def test_a_site_that_never_speaks_is_framed_as_silent_and_its_sensors_are_named(
     site = Site()
     site.wait(600), site.wait(60)
     assert site.frames and np.isnan(site.frames).all()
-    assert set(site.intake.tally.take_notes()) == set("abc")
+    assert set(site.intake.stats.take_notes()) == set("abc")
 
 
 def test_a_retained_value_counts_only_for_a_state_unless_asked():
@@ -117,7 +117,7 @@ def test_one_sensors_wrong_clock_moves_no_frame_and_loses_no_sensor(error):
         site.wait(0), site.wait(30)
     assert site.times == [TODAY + 60 * n for n in range(1, len(site.times) + 1)]
     assert site.frames[1:9] == [[minute] * 3 for minute in range(1, 9)]
-    assert abs(error) < 600 or set(site.intake.tally.take_notes()) == {"c"}
+    assert abs(error) < 600 or set(site.intake.stats.take_notes()) == {"c"}
 
 
 def test_one_wild_stamp_does_not_carry_a_recording_away():

@@ -11,7 +11,7 @@ from askance.adapters.logs import RateLimit
 from askance.adapters.mqtt import Counts
 from askance.adapters.prometheus import render
 from askance.core.events import Alert, Finding
-from askance.node.intake.tally import Tally
+from askance.node.intake.stats import IntakeStats
 from askance.protocol.status import Status
 
 AWKWARD = 'a "b" \\ {{ 1 }}\nc'
@@ -74,7 +74,9 @@ def test_a_press_needs_buttons_an_open_alert_and_a_fresh_message():
 
 
 def test_prometheus_reads_the_page_and_sensor_names_stay_text():
-    page = render(STATUS, {AWKWARD: 0.5, "silent": None}, Counts(1, 9, 2, 0, 0), True, Tally())
+    page = render(
+        STATUS, {AWKWARD: 0.5, "silent": None}, Counts(1, 9, 2, 0, 0), True, IntakeStats()
+    )
     families = {family.name: family for family in text_string_to_metric_families(page.decode())}
     assert [(s.labels, s.value) for s in families["askance_sensor_surprise"].samples] == [
         ({"sensor": AWKWARD}, 0.5)

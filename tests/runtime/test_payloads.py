@@ -33,7 +33,7 @@ documents = st.recursive(
 def extract(payload, on="x", **sensor):
     extractor = Extractor({"s": SensorSettings(topic="#", **sensor)}, UTC, 0)
     extractor.receive(on, payload, False, 0.0)
-    return extractor.batch.take()[0], extractor.tally.take_notes().get("s", "")
+    return extractor.batch.take()[0], extractor.stats.take_notes().get("s", "")
 
 
 def test_every_firmware_payload_gives_its_stated_reading(data):

@@ -20,7 +20,7 @@ from askance.protocol.bundle import decode_bundle
 from askance.protocol.entries import read_event, write_event
 from askance.protocol.graph import check_graph
 from askance.protocol.keys import Identity, Succession, descends
-from askance.protocol.messages import Chunk, Orders, Parcel, Pull, Release, Stored
+from askance.protocol.messages import BlobRef, Chunk, Orders, Pull, Release, Stored
 from askance.protocol.names import fingerprint, parse_fingerprint
 from askance.protocol.packing import pack, unpack
 from askance.protocol.session import Session, read_greeting
@@ -57,7 +57,7 @@ def ends():
 def test_a_message_opens_once_and_only_at_its_receiver(ends):
     device, trainer = ends
     first, second = (
-        trainer.seal(Orders(seen=n, release=Release(n, Parcel(NAME, 1)))) for n in (1, 2)
+        trainer.seal(Orders(seen=n, release=Release(n, BlobRef(NAME, 1)))) for n in (1, 2)
     )
     assert device.open(second).seen == 2
     for receiver, payload in ((device, second), (device, first), (trainer, second)):
@@ -128,7 +128,7 @@ def test_a_topic_gives_only_a_name_that_is_safe_as_a_folder(name):
 
 
 @pytest.mark.parametrize("name", ["../key.json", "record.json", NAME + "\n", "/" + NAME])
-def test_a_parcel_cannot_name_another_file(name):
+def test_a_blob_cannot_name_another_file(name):
     with pytest.raises(AskanceError):
         unpack(pack(Pull(name, (0,), 1)), Pull)
 
@@ -151,26 +151,26 @@ def test_damaged_log_entries_are_refused_cleanly():
 @settings(max_examples=15)
 @given(st.integers(1, 6 * limits.CHUNK_BYTES), st.randoms(use_true_random=False))
 def test_a_download_ends_with_the_file_whatever_the_order_of_chunks(tmp_path_factory, size, chance):
-    data, files = random.Random(size).randbytes(size), Folder(tmp_path_factory.mktemp("parcel"))
-    parcel, in_flight = Parcel.of(data, "model"), []
-    download = Download(parcel, files)
+    data, files = random.Random(size).randbytes(size), Folder(tmp_path_factory.mktemp("blob"))
+    blob, in_flight = BlobRef.of(data, "model"), []
+    download = Download(blob, files)
     for turn in range(100):
         if pull := download.pull(turn * 100.0):
-            in_flight += chunks(pull, parcel, lambda _, at, length: data[at : at + length])
+            in_flight += chunks(pull, blob, lambda _, at, length: data[at : at + length])
         if download.done:
             break
-        strays = [Chunk(NAME, 0, data[:9]), Chunk(parcel.name, 1, b"?"), Chunk(parcel.name, 0, b"")]
+        strays = [Chunk(NAME, 0, data[:9]), Chunk(blob.name, 1, b"?"), Chunk(blob.name, 0, b"")]
         arriving = chance.choices(in_flight + strays, k=3) if turn < 10 else in_flight
         for chunk in arriving:
             download.take(chunk, turn * 100.0)
         if turn < 10 and chance.random() < 0.2:
-            download = Download(parcel, files)
-    assert files.names() == [parcel.name]
-    assert files.read(parcel.name) == data
+            download = Download(blob, files)
+    assert files.names() == [blob.name]
+    assert files.read(blob.name) == data
 
 
 def test_a_file_that_is_not_what_its_name_says_is_given_up(tmp_path):
-    download = Download(Parcel(NAME, 4), Folder(tmp_path))
+    download = Download(BlobRef(NAME, 4), Folder(tmp_path))
     with pytest.raises(AskanceError, match="wrong digest"):
         for _ in range(3):
             download.pull(0)

@@ -92,7 +92,7 @@ def test_a_reading_stamped_two_hours_ahead_is_scored_where_it_arrived_and_report
     site = Site(ONE_SOURCE)
     site.run_live(20, lambda _, row: 2 * HOUR * (row == 10))
     assert [frame[0] for frame in site.frames] == list(range(19))
-    assert "ahead" in site.intake.tally.take_notes()["a"]
+    assert "ahead" in site.intake.stats.take_notes()["a"]
 
 
 @pytest.mark.parametrize("count", [1, 3, 1200])
@@ -103,7 +103,7 @@ def test_cached_readings_sent_again_are_left_out_and_counted(count):
         site.say(-1, TODAY - 1200 + second), site.wait(0.0001)
     site.run_live(10)
     site.assert_follows(TODAY + 20)
-    assert (np.min(site.frames), site.intake.tally.flaws["old"]) == (0, 2 * count)
+    assert (np.min(site.frames), site.intake.stats.flaws["old"]) == (0, 2 * count)
 
 
 def test_stamps_of_garbage_that_happen_to_rise_are_no_recording():
@@ -140,7 +140,7 @@ def test_a_lone_stamped_source_that_is_off_misdates_no_other_and_is_named(
     site.run_live(12, lambda *_: sign * error, interval)
     site.assert_follows(site.now.wall, interval)
     assert site.frames[:10] == [[row] * len(topics) for row in range(10)]
-    assert set(site.intake.tally.take_notes()) == set(topics) - {"c"}
+    assert set(site.intake.stats.take_notes()) == set(topics) - {"c"}
 
 
 def test_a_wrong_clock_does_not_lead_for_having_spoken_first():
@@ -156,7 +156,7 @@ def test_sources_that_all_disagree_with_this_machine_lead_and_that_is_said(topic
     site = Site(topics, wall=wall)
     site.run_live(12, lambda *_: TODAY - wall)
     site.assert_follows(TODAY + 12)
-    assert "this machine's clock" in site.intake.tally.take_notes()["clock"]
+    assert "this machine's clock" in site.intake.stats.take_notes()["clock"]
 
 
 def test_a_machine_whose_clock_was_never_set_follows_even_a_lone_source():

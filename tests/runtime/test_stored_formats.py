@@ -48,7 +48,7 @@ def test_a_device_goes_on_from_its_state_folder(stored, monkeypatch, kind):
     with open_device(config, NOW) as device:
         assert device.tick(NOW) == []
         assert [alert.id for alert in device.open_alerts()] == facts["open"]
-        examples = device._watching.live.watcher.examples()
+        examples = device._runner.live.watcher.examples()
         assert max(len(array) for array in examples.values() if array.ndim) == facts["remembered"]
         device.feed(facts["values"], facts["times"], NOW)
         status = device.status(NOW)

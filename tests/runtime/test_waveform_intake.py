@@ -32,7 +32,7 @@ def play(chunks, time_field="t"):
     values, times = drain(intake)
     gaps = np.flatnonzero(np.diff(times) > 1.5 / RATE)
     assert np.diff(times).min() > 0.95 / RATE
-    return values[:, 0], times, ((gaps + 1) // SIZE).tolist(), intake.tally
+    return values[:, 0], times, ((gaps + 1) // SIZE).tolist(), intake.stats
 
 
 @pytest.mark.parametrize("ticks_a_chunk", [SPAN, SPAN * 1e3, SPAN * 1e9, SIZE, 1])
@@ -54,9 +54,9 @@ def test_jitter_and_a_rate_that_is_slightly_off_make_no_gap_and_no_drift(true_hz
 
 
 def test_repeated_and_overtaken_chunks_are_dropped():
-    values, _, gaps, tally = play([(n, n * SPAN, 0) for n in [0, 1, 1, 2, 0, 4, 3, 5]])
+    values, _, gaps, stats = play([(n, n * SPAN, 0) for n in [0, 1, 1, 2, 0, 4, 3, 5]])
     assert (values[::SIZE] // SIZE).tolist() == [0, 1, 2, 4, 5]
-    assert (gaps, tally.flaws["repeat"], tally.flaws["old"]) == ([3], 2, 1)
+    assert (gaps, stats.flaws["repeat"], stats.flaws["old"]) == ([3], 2, 1)
 
 
 @pytest.mark.parametrize("step", [-900, 1800, 2.2e8])
@@ -71,8 +71,8 @@ def test_a_clock_that_is_reset_or_set_makes_one_short_gap(step):
 @pytest.mark.parametrize("error", [-1200, -10, 10, 1200, 7200])
 def test_one_wrong_stamp_makes_no_gap_and_misdates_nothing(error, live):
     chunks = [(n, 5000 + n * SPAN + error * (n == 10), n * SPAN * live) for n in range(20)]
-    values, times, gaps, tally = play(chunks)
-    assert (values.tolist(), gaps, tally.flaws) == (list(range(20 * SIZE)), [], {"clock": 1})
+    values, times, gaps, stats = play(chunks)
+    assert (values.tolist(), gaps, stats.flaws) == (list(range(20 * SIZE)), [], {"clock": 1})
     assert times[-1] - times[0] == pytest.approx(20 * SPAN, abs=0.01)
 
 
@@ -94,9 +94,9 @@ def test_without_stamps_a_stall_is_a_gap_but_a_fast_recording_is_left_even():
 
 
 def test_stamps_that_contradict_the_rate_are_reported_and_no_sample_is_lost():
-    values, _, _, tally = play([(n, n * SPAN * 500, 0) for n in range(20)])
+    values, _, _, stats = play([(n, n * SPAN * 500, 0) for n in range(20)])
     assert len(values) == 20 * SIZE
-    assert "stream.rate" in tally.take_notes()["stream"]
+    assert "stream.rate" in stats.take_notes()["stream"]
 
 
 @pytest.mark.parametrize(
@@ -121,7 +121,7 @@ def test_retained_foreign_and_malformed_chunks_and_a_second_person_stay_out():
     for topic, samples in [("ward/a", [1]), ("ward/b", [9]), ("x", [9]), ("ward/a", [9, [9]])]:
         intake.receive(topic, json.dumps({"s": samples}).encode(), False, 0)
     assert next(drain(intake)).tolist() == [[1]]
-    assert intake.tally.flaws == {"old": 1, "unreadable": 2, "foreign": 1}
+    assert intake.stats.flaws == {"old": 1, "unreadable": 2, "foreign": 1}
 
 
 def test_lines_with_several_columns_need_one_to_be_chosen():
@@ -130,7 +130,7 @@ def test_lines_with_several_columns_need_one_to_be_chosen():
     chosen.receive_lines(lines, 0), unchosen.receive_lines(lines, 0)
     np.testing.assert_equal(next(drain(chosen))[:, 0], [NAN, 5, NAN, 7])
     assert np.isnan(next(drain(unchosen))).all()
-    assert "choose a column" in unchosen.tally.take_notes()["stream"]
+    assert "choose a column" in unchosen.stats.take_notes()["stream"]
 
 
 def test_a_sender_that_stops_becomes_missing_samples():
@@ -141,4 +141,4 @@ def test_a_sender_that_stops_becomes_missing_samples():
     assert np.isnan(values[2:]).all()
     assert len(values) == pytest.approx(10 * RATE, abs=5)
     np.testing.assert_allclose(np.diff(times), 1 / RATE, rtol=1e-3)
-    assert intake.tally.take_notes() == {"stream": "no samples are coming"}
+    assert intake.stats.take_notes() == {"stream": "no samples are coming"}

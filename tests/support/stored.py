@@ -67,7 +67,7 @@ def write_stored(folder):
             node.call("feed", values[rest] + [30, 0, 0, 0], times[rest])
             values, rest = values + np.array([30, 0, 0, 0]), slice(rest.stop, rest.stop + 5)
         world.run(3)
-        examples = node.device._watching.live.watcher.examples()
+        examples = node.device._runner.live.watcher.examples()
         facts[kind] = {
             "stream": stream,
             "trainer": node.trainer,

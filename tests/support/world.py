@@ -20,11 +20,11 @@ from askance.adapters.models import load_model
 from askance.core.events import Alert
 from askance.core.settings import WatchSettings
 from askance.node.actions import Now, Publish
-from askance.node.bulletin import Bulletin
-from askance.node.device import Device, Equipment
-from askance.node.log import MAX_ENTRIES
-from askance.node.probation import PROBATION_ROWS
-from askance.node.scorer import Subject
+from askance.node.device import Device, DeviceDeps
+from askance.node.event_queue import EventQueue
+from askance.node.scoring.ordered_watcher import StreamConfig
+from askance.node.scoring.probation import PROBATION_ROWS
+from askance.node.storage.event_log import MAX_ENTRIES
 from askance_trainer.fleet import devices, overview, rollouts
 from askance_trainer.fleet.records import open_records
 from askance_trainer.fleet.service import SUBSCRIPTIONS, Service
@@ -94,15 +94,15 @@ class Node:
 
     def start(self):
         self.kill()
-        identity, bulletin = load_identity(self.folder), Bulletin(self.world.now.wall)
-        self.store = LogStore(self.folder, lambda text: bulletin.problem("damage", text))
-        equipment = Equipment(
+        identity, events = load_identity(self.folder), EventQueue(self.world.now.wall)
+        self.store = LogStore(self.folder, lambda text: events.problem("damage", text))
+        deps = DeviceDeps(
             name=self.name,
             version="test",
             run=self.world.random.randbytes(8).hex(),
             identity=identity,
             trainer=self.trainer,
-            subject=Subject(self.stream, WatchSettings(), self.make_watcher),
+            config=StreamConfig(self.stream, WatchSettings(), self.make_watcher),
             training={},
             configured=self.model,
             load_model=self.load_model,
@@ -111,7 +111,7 @@ class Node:
             max_entries=self.max_entries,
         )
         try:
-            self.device = Device(equipment, bulletin)
+            self.device = Device(deps, events)
         except Crash:
             return self.start()
         self.call("connected" if self.online and self.world.broker_up else "tick")
@@ -289,8 +289,8 @@ class World:
             accepted = json.loads(record.read_text().splitlines()[0])["accepted"]
             assert accepted >= node.accepted, "the accepted release number never falls"
             node.accepted = accepted
-        parcels = [p for p in node.folder.iterdir() if {".model", ".memory"} & set(p.suffixes)]
-        assert len(parcels) <= 4, "the disk stays bounded"
+        blobs = [p for p in node.folder.iterdir() if {".model", ".memory"} & set(p.suffixes)]
+        assert len(blobs) <= 4, "the disk stays bounded"
 
 
 def _logged(node):

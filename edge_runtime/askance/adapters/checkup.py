@@ -14,7 +14,7 @@ from askance.adapters.mqtt.listening import listen
 from askance.core.errors import AskanceError
 from askance.core.kinds import check_fit, framing_mismatch, in_order
 from askance.core.units import describe_duration
-from askance.node.intake.probe import Heard, SensorProbe, WaveformProbe
+from askance.node.intake.probe import ProbeResult, SensorProbe, WaveformProbe
 from askance.node.intake.sensors import poll_messages
 from askance.protocol.bundle import decode_bundle
 
@@ -23,7 +23,7 @@ class Checkup(msgspec.Struct, frozen=True):
     ok: bool
     summary: str
     warnings: list[str]
-    sensors: dict[str, Heard]
+    sensors: dict[str, ProbeResult]
 
 
 def check_config(path: Path, listen_s: float | None) -> Checkup:
@@ -75,7 +75,7 @@ def _interval_warnings(config: Config) -> Iterator[str]:
                 yield mismatch
 
 
-def _listen(config: Config, duration_s: float) -> dict[str, Heard]:
+def _listen(config: Config, duration_s: float) -> dict[str, ProbeResult]:
     if config.broker is None or (config.waveform and config.waveform.stdin):
         raise AskanceError("--live listens to a broker, and this stream comes from standard input")
     probe = (

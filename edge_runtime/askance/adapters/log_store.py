@@ -1,4 +1,4 @@
-"""The device's log in SQLite: `node.log.Store` on a real disk."""
+"""The device's log in SQLite: `node.storage.event_log.LogStorage` on a real disk."""
 
 import sqlite3
 import zlib

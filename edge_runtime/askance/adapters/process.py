@@ -68,8 +68,8 @@ class _Process:
         server, device, link = stack.enter_context(serving(host, port)), self._device, self.link
 
         def update(now: Now) -> None:
-            status, tally = device.status(now), self._intake.tally
-            server.page = render(status, device.surprise(), link.counts, link.connected, tally)
+            status, stats = device.status(now), self._intake.stats
+            server.page = render(status, device.surprise(), link.counts, link.connected, stats)
 
         self._update_metrics = update
 
@@ -155,7 +155,7 @@ class _Process:
         self._supervisor.alive(now.monotonic)
 
     def _report_notes(self, now: Now) -> None:
-        for subject, text in self._intake.tally.take_notes().items():
+        for subject, text in self._intake.stats.take_notes().items():
             self._problems.report(f"input {subject}", f"{subject}: {text}", now.monotonic)
 
     def _act(self, actions: Iterable[Action]) -> None:

@@ -10,7 +10,7 @@ from typing import Any
 
 from askance.adapters.mqtt import Counts
 from askance.core.errors import AskanceError
-from askance.node.intake.tally import FLAWS, Tally
+from askance.node.intake.stats import FLAWS, IntakeStats
 from askance.protocol.status import Status
 
 Samples = float | None | Mapping[str, float | None]  # one value, or one for each set of labels
@@ -21,13 +21,13 @@ def render(
     surprise: Mapping[str, float | None],
     link: Counts,
     connected: bool,
-    tally: Tally,
+    stats: IntakeStats,
 ) -> bytes:
     about = {
         key: getattr(status, key) for key in ("device", "version", "phase", "model", "provider")
     }
     dropped = {"shed": link.shed, "oversize": link.oversize, "unsent": link.unsent}
-    flaws = {flaw: tally.flaws[flaw] for flaw in FLAWS}
+    flaws = {flaw: stats.flaws[flaw] for flaw in FLAWS}
     families: list[tuple[str, str, Samples]] = [
         ("info", "What is running", {_labels(**about): 1}),
         ("score", "The latest score; 1 is the alarm level", status.score),
@@ -44,7 +44,7 @@ def render(
         ("messages_total", "MQTT messages received", link.received),
         ("dropped_messages_total", "MQTT messages dropped", _by("reason", dropped)),
         ("refused_messages_total", "Trainer messages refused", status.refused_messages),
-        ("readings_total", "Readings or samples taken in", tally.readings),
+        ("readings_total", "Readings or samples taken in", stats.readings),
         ("flaws_total", "Input that could not be used as it came", _by("flaw", flaws)),
         ("rows_total", "Frames, beats or windows watched", status.rows),
     ]

@@ -18,9 +18,9 @@ from askance.core.errors import AskanceError
 from askance.core.kinds import make_watcher
 from askance.core.model import Model
 from askance.node.actions import Now
-from askance.node.bulletin import Bulletin
-from askance.node.device import Device, Equipment
-from askance.node.scorer import Subject
+from askance.node.device import Device, DeviceDeps
+from askance.node.event_queue import EventQueue
+from askance.node.scoring.ordered_watcher import StreamConfig
 from askance.protocol.formats import NewerFormat
 from askance.protocol.keys import Identity
 from askance.protocol.names import check_name
@@ -33,27 +33,27 @@ _ENGINES_KEPT = 3
 def open_device(config: Config, now: Now) -> Iterator[Device]:
     available_providers()  # with no ONNX Runtime, say so now and not when the first model comes
     name, folder = check_name(config.device or ""), Folder(config.state_dir)
-    bulletin = Bulletin(now.wall)
+    events = EventQueue(now.wall)
     with ExitStack() as stack:
         _claim(folder, stack)
-        identity = _identity(folder, bulletin)
+        identity = _identity(folder, events)
         if identity and config.trainer.fingerprint is None:
-            bulletin.notice("unpaired", how_to_pair(name, identity))
-        store = LogStore(folder.path, functools.partial(bulletin.problem, "damage"))
-        equipment = Equipment(
+            events.notice("unpaired", how_to_pair(name, identity))
+        store = LogStore(folder.path, functools.partial(events.problem, "damage"))
+        deps = DeviceDeps(
             name=name,
             version=VERSION,
             run=secrets.token_hex(8),
             identity=identity or Identity.generate(),
             trainer=config.trainer.fingerprint if identity else None,
-            subject=Subject(config.stream, config, make_watcher),
+            config=StreamConfig(config.stream, config, make_watcher),
             training=config.training,
             configured=_configured(config),
             load_model=functools.partial(_load_model, config),
             files=folder,
             store=stack.enter_context(closing(store)),
         )
-        yield Device(equipment, bulletin)
+        yield Device(deps, events)
 
 
 def how_to_pair(name: str, identity: Identity) -> str:
@@ -84,13 +84,13 @@ def _claim(folder: Folder, stack: ExitStack) -> None:
             ) from None
 
 
-def _identity(folder: Folder, bulletin: Bulletin) -> Identity | None:
+def _identity(folder: Folder, events: EventQueue) -> Identity | None:
     try:
         return load_identity(folder.path)
     except NewerFormat:
         raise
     except (AskanceError, OSError) as error:
-        bulletin.problem("key", f"no trainer can be reached without this device's key: {error}")
+        events.problem("key", f"no trainer can be reached without this device's key: {error}")
         return None
 
 

@@ -27,8 +27,8 @@ def command(url: str, duration: str, topics: tuple[str, ...], device: str, **log
     from askance.core.errors import AskanceError
     from askance.core.payloads.topics import check_filter
     from askance.core.units import Duration
-    from askance.node.survey.config_text import config_text
-    from askance.node.survey.survey import Survey
+    from askance.node.discovery.config_text import config_text
+    from askance.node.discovery.survey import Survey
     from askance.protocol.names import check_name
 
     start_logging("text")

@@ -16,21 +16,22 @@ from askance.core.errors import AskanceError
 from askance.core.events import Alert, Verdict
 from askance.core.model import Model
 from askance.node.actions import Action, Now, Publish
-from askance.node.bulletin import Bulletin
-from askance.node.contact import Contact
-from askance.node.keeper import Keeper
-from askance.node.liaison import Liaison
-from askance.node.log import MAX_ENTRIES, Log, Store
-from askance.node.pacer import Pacer
-from askance.node.record import Ledger
-from askance.node.requests import Requests
-from askance.node.scorer import Subject
-from askance.node.senders import Announcer, Courier
-from askance.node.shelf import Shelf
-from askance.node.updates import Updates
-from askance.node.watching import Watching, finite
+from askance.node.event_queue import EventQueue
+from askance.node.scoring.ordered_watcher import StreamConfig
+from askance.node.scoring.runner import ModelRunner, finite
+from askance.node.storage.checkpointer import Checkpointer
+from askance.node.storage.event_log import MAX_ENTRIES, EventLog, LogStorage
+from askance.node.storage.state_store import StateStore
+from askance.node.updates.model_store import ModelStore
+from askance.node.updates.retraining import RetrainingRequests
+from askance.node.updates.updater import Updater
+from askance.node.uplink.alert_publisher import AlertPublisher
+from askance.node.uplink.connection import TrainerConnection
+from askance.node.uplink.log_uploader import LogUploader
+from askance.node.uplink.throttle import StatusThrottle
+from askance.node.uplink.trainer_client import TrainerClient
 from askance.protocol.keys import Identity
-from askance.protocol.messages import Command, brief
+from askance.protocol.messages import Command, truncate
 from askance.protocol.status import Phase, Status
 from askance.protocol.topics import ROLL_CALL, topic
 from askance.protocol.transfer import Files, prune
@@ -40,70 +41,76 @@ _UNPAIRED = "a model is needed, but no trainer is paired: `askance keys CONFIG` 
 
 
 @dataclass(frozen=True, kw_only=True)
-class Equipment:
+class DeviceDeps:
+    """What the process gives a device: its config, its key, and access to the disk."""
+
     name: str
     version: str
     run: str  # random, and new at every start
     identity: Identity
     trainer: str | None  # the fingerprint to trust
-    subject: Subject
+    config: StreamConfig
     training: Mapping[str, Any]
     configured: bytes | AskanceError | None  # the config's model, or why it could not be read
     load_model: Callable[[bytes], Model]
     files: Files
-    store: Store
+    store: LogStorage
     max_entries: int = MAX_ENTRIES
 
 
 class Device:
-    def __init__(self, equipment: Equipment, bulletin: Bulletin) -> None:
-        self._equipment, self._bulletin = equipment, bulletin
-        name, files, subject = equipment.name, equipment.files, equipment.subject
-        self._ledger = ledger = Ledger(files, bulletin)
-        self._log = log = Log(equipment.store, name, equipment.run, bulletin, equipment.max_entries)
-        self._watching = watching = Watching(subject, bulletin)
-        shelf = Shelf(files, subject, equipment.load_model, equipment.configured)
-        self._updates = updates = Updates(shelf, ledger, watching, bulletin)
-        self._requests = Requests(
-            shelf, ledger, watching, bulletin, equipment.training, equipment.run
+    def __init__(self, deps: DeviceDeps, events: EventQueue) -> None:
+        self._deps, self._events = deps, events
+        name, files, config = deps.name, deps.files, deps.config
+        self._state = state = StateStore(files, events)
+        self._log = log = EventLog(deps.store, name, deps.run, events, deps.max_entries)
+        self._runner = runner = ModelRunner(config, events)
+        models = ModelStore(files, config, deps.load_model, deps.configured)
+        self._updater = updater = Updater(models, state, runner, events)
+        self._requests = RetrainingRequests(models, state, runner, events, deps.training, deps.run)
+        self._connection = TrainerConnection(name, deps.identity, deps.trainer, state, events)
+        self._client = TrainerClient(
+            self._connection,
+            state,
+            models,
+            updater,
+            self._requests,
+            LogUploader(log),
+            self._run_command,
         )
-        self._contact = Contact(name, equipment.identity, equipment.trainer, ledger, bulletin)
-        self._liaison = Liaison(
-            self._contact, ledger, shelf, updates, self._requests, Courier(log), self._obey
-        )
-        self._keeper = Keeper(files, log, ledger, watching, bulletin)
-        self._announcer, self._pacer = Announcer(name, log, bulletin), Pacer()
+        self._checkpointer = Checkpointer(files, log, state, runner, events)
+        self._publisher, self._throttle = AlertPublisher(name, log, events), StatusThrottle()
         self._online = self._streaming = False
         self._refused = 0
         self._wanted: bytes | None = None
-        self._parcels: set[str] | None = None
+        self._blobs: set[str] | None = None
         self._echoes = [topic(name, "alerts"), topic(name, "notices")]
         self.subscriptions = [topic(name, "from-trainer"), ROLL_CALL, *self._echoes]
         self.will = (topic(name, "online"), b"offline")
-        updates.start(lambda model: watching.start(model, log.note(watching.name), files))
+        updater.start(lambda model: runner.start(model, log.note(runner.name), files))
 
     def connected(self, now: Now) -> list[Action]:
         self._online, self._wanted = True, None
-        self._announcer.restart()
-        self._pacer.restart()
-        self._contact.call_again()
+        self._publisher.restart()
+        self._throttle.restart()
+        self._connection.reconnect()
         return [Publish(self.will[0], b"online", retain=True), *self.tick(now)]
 
     def disconnected(self, now: Now) -> list[Action]:
         self._online = False
-        self._contact.hang_up()
+        self._connection.end_session()
         return self.tick(now)
 
     def receive(self, received: str, payload: bytes, now: Now) -> list[Action]:
         replies: list[Publish] = []
         try:
             if received in self._echoes:
-                self._announcer.echoed(payload, now.monotonic)
+                self._publisher.echoed(payload, now.monotonic)
             elif received == ROLL_CALL:
-                if payload in (b"", self._equipment.name.encode()):
-                    self._contact.call_again()
+                if payload in (b"", self._deps.name.encode()):
+                    self._connection.reconnect()
             elif received == self.subscriptions[0]:
-                replies = self._liaison.receive(payload, now.monotonic)
+                replies = self._client.receive(payload, now.monotonic)
             else:
                 raise AskanceError("it is on a foreign topic")
         except AskanceError:
@@ -115,114 +122,114 @@ class Device:
         self, values: Array, times: Array, now: Now, unread: Array | None = None
     ) -> list[Action]:
         if len(times):
-            self._streaming = self._keeper.memory_changed = True
-            self._watching.feed(values, times, unread)
+            self._streaming = self._checkpointer.memory_changed = True
+            self._runner.feed(values, times, unread)
         return self.tick(now)
 
     def verdict(self, alert_id: str, verdict: Verdict, now: Now) -> list[Action]:
-        self._obey(Command("", verdict, alert_id))
+        self._run_command(Command("", verdict, alert_id))
         return self.tick(now)
 
     def tick(self, now: Now) -> list[Action]:
-        now_s, in_session = now.monotonic, self._contact.state == "connected"
+        now_s, in_session = now.monotonic, self._connection.state == "connected"
         if not self._streaming:
-            self._bulletin.time = now.wall
-        sends = self._liaison.fetch(now_s) if in_session else []
-        self._updates.step()
-        self._watching.check_interval()
+            self._events.time = now.wall
+        sends = self._client.fetch(now_s) if in_session else []
+        self._updater.step()
+        self._runner.check_interval()
         self._ask_for_model(now_s, in_session)
-        self._tidy()
-        events = self._keeper.step(now_s)
+        self._prune_files()
+        events = self._checkpointer.step(now_s)
         if self._online:
             status = self.status(now)
-            sends += self._contact.hello(now_s)
-            sends += self._liaison.tell(status, now_s) if in_session else []
-            sends += self._announcer.step(now_s)
+            sends += self._connection.hello(now_s)
+            sends += self._client.send_updates(status, now_s) if in_session else []
+            sends += self._publisher.step(now_s)
             sends += self._publish_state(status, now_s)
         return [*events, *sends]
 
     def stop(self, now: Now) -> list[Action]:
-        self._pacer.restart()
+        self._throttle.restart()
         actions = self.tick(now)
-        self._updates.stop()
-        self._keeper.save_memory()
+        self._updater.stop()
+        self._checkpointer.save_memory()
         return [*actions, Publish(*self.will, retain=True)]
 
     def wanted(self) -> Array | None:
-        return self._watching.live.wanted()
+        return self._runner.live.wanted()
 
     def open_alerts(self) -> list[Alert]:
-        return self._watching.live.watcher.open_alerts()
+        return self._runner.live.watcher.open_alerts()
 
     def surprise(self) -> dict[str, float | None]:
-        return self._watching.surprise()
+        return self._runner.surprise()
 
     def set_problem(self, key: str, text: str | None) -> None:
         """Adds a trouble of the process around the device to its status, or clears it."""
         if text is None:
-            self._bulletin.solved(f"outside {key}")
+            self._events.solved(f"outside {key}")
         else:
-            self._bulletin.problems[f"outside {key}"] = brief(text)
+            self._events.problems[f"outside {key}"] = truncate(text)
 
     def status(self, now: Now) -> Status:
-        watching, updates, marks = self._watching, self._updates, self._log.marks
-        model, latest = watching.live.watcher.model, watching.latest
-        phase: Phase = "probation" if watching.probation else "watching" if model else "collecting"
+        runner, updater, cursors = self._runner, self._updater, self._log.cursors
+        model, latest, updates = runner.live.watcher.model, runner.latest, self._state.updates
+        phase: Phase = "probation" if updates.probation else "watching" if model else "collecting"
         return Status(
-            device=self._equipment.name,
-            kind=watching.live.stream.kind,
-            version=self._equipment.version,
+            device=self._deps.name,
+            kind=runner.live.stream.kind,
+            version=self._deps.version,
             phase=phase,
-            progress=1.0 if model else float(watching.live.watcher.progress()),
+            progress=1.0 if model else float(runner.live.watcher.progress()),
             model=model.id if model else None,
-            release=updates.in_use.number if updates.in_use else 0,
+            release=updates.running.number if updates.running else 0,
             provider=model.network.provider if model else None,
-            rows=watching.rows,
+            rows=runner.rows,
             score=finite(latest.score) if latest else None,
             alarm=latest.alarm if latest else False,
-            open_alerts=len(marks.open),
-            trainer=self._contact.state,
+            open_alerts=len(cursors.open),
+            trainer=self._connection.state,
             retraining=self._requests.pending,
-            download=updates.download.progress if updates.download else None,
-            undelivered=max(0, self._log.newest - marks.delivered),
-            lost=marks.lost,
+            download=updater.download.progress if updater.download else None,
+            undelivered=max(0, self._log.newest - cursors.delivered),
+            lost=cursors.lost,
             refused_messages=self._refused,
-            problems=tuple(self._bulletin.problems.values())[:_MAX_PROBLEMS],
+            problems=tuple(self._events.problems.values())[:_MAX_PROBLEMS],
         )
 
-    def _obey(self, command: Command) -> None:
+    def _run_command(self, command: Command) -> None:
         if command.verb == "retrain":
-            self._requests.wish("an operator asked for it")
+            self._requests.want("an operator asked for it")
             return
-        self._watching.verdict(command.alert, command.verb)
-        self._keeper.save_soon()
+        self._runner.verdict(command.alert, command.verb)
+        self._checkpointer.save_soon()
 
     def _ask_for_model(self, now_s: float, in_session: bool) -> None:
-        if self._streaming and not (self._requests.pending or self._updates.busy):
-            self._requests.wish(self._watching.live.watcher.retraining(self._bulletin.time))
-        if self._requests.pending and self._contact.state == "unpaired":
-            self._bulletin.problem("unpaired", _UNPAIRED)
+        if self._streaming and not (self._requests.pending or self._state.updates.busy):
+            self._requests.want(self._runner.live.watcher.retraining(self._events.time))
+        if self._requests.pending and self._connection.state == "unpaired":
+            self._events.problem("unpaired", _UNPAIRED)
         if in_session:
-            in_use = self._updates.in_use
-            self._requests.ask(in_use.model if in_use else None, now_s)
+            in_use = self._state.updates.running
+            self._requests.send_if_wanted(in_use.model if in_use else None, now_s)
 
-    def _tidy(self) -> None:
-        request, needed = self._ledger.record.request, self._updates.parcels()
+    def _prune_files(self) -> None:
+        request, needed = self._state.updates.request, self._updater.files_needed()
         needed |= {p.name for p in (request.memory, request.base) if p} if request else set()
         # At the start, a partial file may be of a download that the trainer will offer again.
-        if self._parcels is not None and needed != self._parcels and self._ledger.saved:
-            with suppress(OSError):  # the ledger says so, when the disk is at fault
-                prune(self._equipment.files, needed)
-        self._parcels = needed
+        if self._blobs is not None and needed != self._blobs and self._state.saved:
+            with suppress(OSError):  # the state store says so, when the disk is at fault
+                prune(self._deps.files, needed)
+        self._blobs = needed
 
     def _publish_state(self, status: Status, now_s: float) -> list[Publish]:
-        name, sends = self._equipment.name, []
-        if self._pacer.due((status.phase, status.model), status.gist(), now_s):
+        name, sends = self._deps.name, []
+        if self._throttle.due((status.phase, status.model), status.gist(), now_s):
             sends.append(Publish(topic(name, "state"), msgspec.json.encode(status), retain=True))
         mask = self.wanted()
         wanted = b"" if mask is None else mask.tobytes()
         if wanted != self._wanted:
-            self._wanted, sensors = wanted, self._equipment.subject.stream.sensors
+            self._wanted, sensors = wanted, self._deps.config.stream.sensors
             chosen = [s for column, s in enumerate(sensors) if mask is None or mask[column]]
             payload = msgspec.json.encode({"sensors": chosen})
             sends.append(Publish(topic(name, "wanted"), payload, retain=True))

@@ -6,18 +6,18 @@ import msgspec
 
 from askance.core.errors import AskanceError
 from askance.core.events import Alert, Event, Notice
-from askance.protocol.messages import brief
+from askance.protocol.messages import truncate
 
 MAX_FINDINGS = 10
 
 
 def write_event(event: Event, device: str, entry_id: str) -> bytes:
-    fields = msgspec.structs.asdict(event) | {"message": brief(event.message)}
+    fields = msgspec.structs.asdict(event) | {"message": truncate(event.message)}
     if isinstance(event, Alert):
         # JSON has no infinity, and an entry that cannot be read back would be a lost alert.
         peak = event.peak if math.isfinite(event.peak) else 1e30
         worst = event.sensors[:MAX_FINDINGS]
-        sensors = [msgspec.structs.replace(each, name=brief(each.name)) for each in worst]
+        sensors = [msgspec.structs.replace(each, name=truncate(each.name)) for each in worst]
         fields |= {"peak": peak, "sensors": sensors}
     kind = "alert" if isinstance(event, Alert) else "notice"
     body = {"type": kind, "device": device, "entry": entry_id, **fields}

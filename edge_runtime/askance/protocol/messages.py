@@ -20,30 +20,30 @@ Count = Annotated[int, Meta(ge=0, lt=2**62)]
 Token = Annotated[str, Meta(max_length=64)]
 Text = Annotated[str, Meta(max_length=limits.MAX_TEXT)]
 Verb = Literal["normal", "fault", "retrain"]
-ParcelKind = Literal["model", "memory"]
-# The name of a parcel is also the name of its file.
-ParcelName = Annotated[str, Meta(pattern=r"^[0-9a-f]{32}\.(model|memory)\Z")]
+BlobKind = Literal["model", "memory"]
+# The name of a blob is also the name of its file.
+BlobName = Annotated[str, Meta(pattern=r"^[0-9a-f]{32}\.(model|memory)\Z")]
 
 
-def brief(text: object) -> str:
+def truncate(text: object) -> str:
     """Text that fits a message."""
     whole = str(text).encode(errors="replace").decode()  # a file name may hold a surrogate
     return whole if len(whole) <= limits.MAX_TEXT else whole[: limits.MAX_TEXT - 3] + "..."
 
 
-class Parcel(Struct, frozen=True):
+class BlobRef(Struct, frozen=True):
     """A file that its receiver can pull, named by its contents."""
 
-    name: ParcelName
+    name: BlobName
     size: Annotated[int, Meta(gt=0, lt=2**62)]
 
     @classmethod
-    def of(cls, data: bytes, kind: ParcelKind) -> "Parcel":
+    def of(cls, data: bytes, kind: BlobKind) -> "BlobRef":
         return cls(f"{hashlib.sha256(data).hexdigest()[:32]}.{kind}", len(data))
 
 
 class Upload(Struct, frozen=True, kw_only=True):
-    """The contents of a memory parcel."""
+    """The contents of a memory blob."""
 
     stream: Stream
     examples: Arrays
@@ -56,8 +56,8 @@ class Request(Struct, frozen=True):
 
     id: Token
     reason: Text
-    memory: Parcel
-    base: Parcel | None
+    memory: BlobRef
+    base: BlobRef | None
 
 
 class Answer(Struct, frozen=True):
@@ -67,7 +67,7 @@ class Answer(Struct, frozen=True):
 
 class Release(Struct, frozen=True):
     number: Count
-    model: Parcel
+    model: BlobRef
 
 
 class Rejection(Struct, frozen=True):
@@ -112,7 +112,7 @@ class _Message(Struct, frozen=True, tag=True):
 class Report(_Message, frozen=True, kw_only=True):
     serial: Count = 0
     status: Status
-    model: Parcel | None
+    model: BlobRef | None
     accepted: Count  # the highest release number ever taken
     rejections: tuple[Rejection, ...]
     request: Request | None
@@ -141,13 +141,13 @@ class Stored(_Message, frozen=True):
 
 
 class Pull(_Message, frozen=True):
-    name: ParcelName
+    name: BlobName
     offsets: Annotated[tuple[Count, ...], Meta(max_length=limits.CHUNKS_A_PULL)]
     size: Annotated[int, Meta(gt=0, le=limits.CHUNK_BYTES)]
 
 
 class Chunk(_Message, frozen=True):
-    name: ParcelName
+    name: BlobName
     offset: Count
     data: bytes
 

@@ -7,7 +7,7 @@ import msgspec
 # collecting: no model yet. probation: a new model is scoring, with the old one beside it.
 Phase = Literal["collecting", "watching", "probation"]
 # unpaired: no trainer is trusted. refused: the trainer has not approved this device.
-Contact = Literal["unpaired", "unreachable", "refused", "connected"]
+ConnectionState = Literal["unpaired", "unreachable", "refused", "connected"]
 
 
 class Status(msgspec.Struct, frozen=True, kw_only=True):
@@ -23,7 +23,7 @@ class Status(msgspec.Struct, frozen=True, kw_only=True):
     score: float | None  # of the latest row; 1 is the alarm level
     alarm: bool
     open_alerts: int
-    trainer: Contact
+    trainer: ConnectionState
     retraining: bool  # a request is waiting for its answer
     download: float | None  # how much of a new release has arrived, from 0 to 1
     undelivered: int  # log entries that the trainer service has not acknowledged

@@ -7,7 +7,7 @@ from typing import Protocol
 
 from askance.core.errors import AskanceError
 from askance.protocol import limits
-from askance.protocol.messages import Chunk, Parcel, Pull
+from askance.protocol.messages import BlobRef, Chunk, Pull
 from askance.protocol.retry import Retry
 
 _STRIKES = 3
@@ -35,39 +35,39 @@ class Files(Protocol):
     def remove(self, name: str) -> None: ...
 
 
-def chunks(pull: Pull, parcel: Parcel, read: Callable[[str, int, int], bytes]) -> list[Chunk]:
-    offsets = [offset for offset in pull.offsets if offset < parcel.size]
-    answers = [Chunk(parcel.name, at, read(parcel.name, at, pull.size)) for at in offsets]
-    if any(len(chunk.data) < min(pull.size, parcel.size - chunk.offset) for chunk in answers):
-        raise OSError(f"{parcel.name} is cut short")
+def chunks(pull: Pull, blob: BlobRef, read: Callable[[str, int, int], bytes]) -> list[Chunk]:
+    offsets = [offset for offset in pull.offsets if offset < blob.size]
+    answers = [Chunk(blob.name, at, read(blob.name, at, pull.size)) for at in offsets]
+    if any(len(chunk.data) < min(pull.size, blob.size - chunk.offset) for chunk in answers):
+        raise OSError(f"{blob.name} is cut short")
     return answers
 
 
-def check_size(parcel: Parcel) -> None:
-    kind = parcel.name.partition(".")[2]
+def check_size(blob: BlobRef) -> None:
+    kind = blob.name.partition(".")[2]
     limit = limits.MAX_MODEL_BYTES if kind == "model" else limits.MAX_UPLOAD_BYTES
-    if parcel.size > limit:
+    if blob.size > limit:
         raise AskanceError(
-            f"the {kind} has {parcel.size:,} bytes and the limit is {limit // limits.MIB} MiB"
+            f"the {kind} has {blob.size:,} bytes and the limit is {limit // limits.MIB} MiB"
         )
 
 
 def prune(files: Files, keep: set[str]) -> None:
-    """Remove every parcel, whole or in part, but those named."""
+    """Remove every blob, whole or in part, but those named."""
     for name in files.names():
-        parcel = re.search(r"\w{32}\.(model|memory)", name)
-        if parcel and parcel[0] not in keep:
+        blob = re.search(r"\w{32}\.(model|memory)", name)
+        if blob and blob[0] not in keep:
             files.remove(name)
 
 
 class Download:
-    """Appends to a partial file, which takes the parcel's name once its digest is right."""
+    """Appends to a partial file, which takes the blob's name once its digest is right."""
 
-    def __init__(self, parcel: Parcel, files: Files) -> None:
-        check_size(parcel)
-        self.parcel = parcel
+    def __init__(self, blob: BlobRef, files: Files) -> None:
+        check_size(blob)
+        self.blob = blob
         self.done = False
-        self._files, self._partial = files, f"{parcel.name}.part"
+        self._files, self._partial = files, f"{blob.name}.part"
         self._chunk_bytes = limits.CHUNK_BYTES
         self._chunks_pass = self._restarted = self._heard = False
         self._strikes = 0
@@ -77,7 +77,7 @@ class Download:
 
     @property
     def progress(self) -> float:
-        return min(1.0, self._have / self.parcel.size)
+        return min(1.0, self._have / self.blob.size)
 
     @property
     def stalled(self) -> bool:
@@ -103,7 +103,7 @@ class Download:
 
     def pull(self, now_s: float) -> Pull | None:
         """The next request, once the last is answered or overdue."""
-        if self._have >= self.parcel.size:
+        if self._have >= self.blob.size:
             self._finish()
         if self.done or not self._retry.due(now_s):
             return None
@@ -111,14 +111,14 @@ class Download:
         self._heard = False
         if self._strikes == _STRIKES and not self.trouble:
             self._chunk_bytes, self._asked = limits.SMALL_CHUNK_BYTES, {}
-        window = range(self._have, self.parcel.size, self._chunk_bytes)[: limits.CHUNKS_A_PULL]
+        window = range(self._have, self.blob.size, self._chunk_bytes)[: limits.CHUNKS_A_PULL]
         self._asked = {offset: self._asked.get(offset) for offset in window}
         missing = tuple(offset for offset, data in self._asked.items() if data is None)
-        return Pull(self.parcel.name, missing, self._chunk_bytes)
+        return Pull(self.blob.name, missing, self._chunk_bytes)
 
     def take(self, chunk: Chunk, now_s: float) -> None:
-        expected = min(self._chunk_bytes, self.parcel.size - chunk.offset)
-        wanted = chunk.name == self.parcel.name and self._asked.get(chunk.offset, b"") is None
+        expected = min(self._chunk_bytes, self.blob.size - chunk.offset)
+        wanted = chunk.name == self.blob.name and self._asked.get(chunk.offset, b"") is None
         if not wanted or len(chunk.data) != expected:
             return
         self._chunks_pass |= expected == self._chunk_bytes
@@ -138,8 +138,8 @@ class Download:
         digest = hashlib.sha256()
         for offset in range(0, self._have, limits.MIB):
             digest.update(self._files.read(self._partial, offset, limits.MIB))
-        if self.parcel.name.startswith(digest.hexdigest()[:32]):
-            self._files.rename(self._partial, self.parcel.name)
+        if self.blob.name.startswith(digest.hexdigest()[:32]):
+            self._files.rename(self._partial, self.blob.name)
             self.done = True
             return
         self._files.remove(self._partial)

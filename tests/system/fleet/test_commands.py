@@ -50,7 +50,7 @@ def test_a_key_stays_until_it_is_rotated(run):
 @pytest.mark.parametrize("command", ["alerts device.yaml", "fleet alerts"])
 def test_alerts_are_listed_once_each_as_they_last_stood(run, calm_world, command):
     node = calm_world.add()
-    node.device._bulletin.events.append(Notice("problem", 1e300, "\x1b[2Jcleared"))
+    node.device._events.add([Notice("problem", 1e300, "\x1b[2Jcleared")])
     node.feed([toy.HOT, toy.CALM, toy.HOT])
     calm_world.run(5)
     listed = [json.loads(line) for line in run(f"{command} --json").splitlines()]

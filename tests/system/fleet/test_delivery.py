@@ -6,9 +6,10 @@ import sqlite3
 
 import pytest
 
-from askance.node import log
 from askance.node.actions import Now, Publish
-from askance.node.senders import ANNOUNCEMENTS_IN_FLIGHT, Courier
+from askance.node.storage import event_log
+from askance.node.uplink.alert_publisher import ANNOUNCEMENTS_IN_FLIGHT
+from askance.node.uplink.log_uploader import LogUploader
 from askance.protocol.limits import BATCH_BYTES
 from askance_trainer.fleet import entries
 from support import toy
@@ -221,7 +222,7 @@ def test_09_an_alert_that_a_restored_device_has_forgotten_is_ended(
     world, scratch, monkeypatch, logged, lists_them
 ):
     if not lists_them:
-        monkeypatch.setattr(Courier, "open_alerts", lambda _: None)
+        monkeypatch.setattr(LogUploader, "open_alerts", lambda _: None)
     node = world.add()
     node.raise_alerts(logged)
     node.stop()
@@ -266,7 +267,7 @@ def test_reports_and_entries_that_overtake_each_other_end_no_alert(
     scratch, monkeypatch, lists_them
 ):
     if not lists_them:
-        monkeypatch.setattr(Courier, "open_alerts", lambda _: None)
+        monkeypatch.setattr(LogUploader, "open_alerts", lambda _: None)
     world = World(scratch, loss=0.3)
     node = world.add()
     for reading in [toy.HOT, toy.CALM] * 60:
@@ -331,7 +332,7 @@ def test_17_a_disk_that_is_full_from_the_start_loses_nothing_once_it_is_freed(wo
 
 @pytest.mark.parametrize("disk_full", [False, True])
 def test_17_what_overflows_the_log_is_counted_and_announced(world, monkeypatch, disk_full):
-    monkeypatch.setattr(log, "MAX_UNSAVED", 50)
+    monkeypatch.setattr(event_log, "MAX_UNSAVED", 50)
     world.set_broker(False)
     node = world.add()
     node.max_entries = 50

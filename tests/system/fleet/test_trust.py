@@ -5,7 +5,7 @@ import pytest
 from askance.adapters.key_file import load_identity, rotate_identity
 from askance.node.actions import Publish
 from askance.protocol.keys import Identity
-from askance.protocol.messages import Command, Orders, Parcel, Position, Release, Stored
+from askance.protocol.messages import BlobRef, Command, Orders, Position, Release, Stored
 from askance.protocol.session import Session, read_greeting
 from askance_trainer.fleet import commands, devices, overview
 from support import toy
@@ -87,7 +87,7 @@ def test_13_a_lower_release_number_is_ignored_even_from_the_trainer(calm_world):
     world.release(node, toy.model(1.1))
     world.release(node, toy.model(1.2))
     world.until(lambda: node.status.release == 2)
-    stale = Orders(seen=0, release=Release(1, Parcel.of(toy.model(), "model")))
+    stale = Orders(seen=0, release=Release(1, BlobRef.of(toy.model(), "model")))
     world.send(*world.service._sessions.send("plant", stale))
     world.run(5)
     assert node.status.release == 2

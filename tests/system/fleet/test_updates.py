@@ -7,11 +7,11 @@ from msgspec.structs import replace
 from askance.core.errors import AskanceError
 from askance.core.model import Stream
 from askance.node.actions import Publish
-from askance.node.updates import MAX_STARTS
+from askance.node.updates.updater import MAX_STARTS
 from askance.protocol import limits
 from askance.protocol.bundle import SelfTest, model_id
 from askance.protocol.formats import with_checksum
-from askance.protocol.messages import Parcel
+from askance.protocol.messages import BlobRef
 from askance_trainer.fleet import commands, releases, rollouts
 from support import toy
 from support.world import Crash, World
@@ -84,7 +84,7 @@ def test_10_transfers_resume_where_a_restart_of_both_ends_left_them(calm_world, 
 
 def test_10_a_partial_file_spoiled_by_a_power_cut_is_fetched_again(world):
     node = world.add()
-    (node.folder / f"{Parcel.of(NEW, 'model').name}.part").write_bytes(bytes(60_000))
+    (node.folder / f"{BlobRef.of(NEW, 'model').name}.part").write_bytes(bytes(60_000))
     world.release(node, NEW)
     world.until(lambda: node.status.model == model_id(NEW))
 
@@ -274,7 +274,7 @@ def test_a_device_that_was_away_takes_only_the_latest_release(world):
 
 def test_a_manual_rollback_is_a_new_release_even_of_the_configs_model(world):
     node = world.add()
-    world.until(lambda: world.records.holds("plant", Parcel.of(OLD, "model")))
+    world.until(lambda: world.records.holds("plant", BlobRef.of(OLD, "model")))
     install(world, node, NEW)
     with world.operator() as records:
         rollouts.release_to(records, "plant", releases.earlier_model(records, "plant", None), "", 0)

@@ -9,7 +9,7 @@ import sqlite3
 
 import msgspec
 
-from askance.protocol.messages import Answer, Parcel, Request, brief
+from askance.protocol.messages import Answer, BlobRef, Request, truncate
 from askance_trainer.fleet.records import Records
 
 MAX_ATTEMPTS = 3
@@ -42,9 +42,9 @@ def request_of(job: sqlite3.Row) -> Request:
     return msgspec.json.decode(job["body"], type=Request)
 
 
-def parcels(job: sqlite3.Row | None) -> list[Parcel]:
+def blobs(job: sqlite3.Row | None) -> list[BlobRef]:
     request = job and request_of(job)
-    return [parcel for parcel in (request.memory, request.base) if parcel] if request else []
+    return [blob for blob in (request.memory, request.base) if blob] if request else []
 
 
 def enqueue(records: Records, job: sqlite3.Row) -> None:
@@ -67,7 +67,9 @@ def take_back_attempt(records: Records, job_id: int) -> None:
 
 
 def note_wait(records: Records, job: sqlite3.Row, error: Exception) -> None:
-    reason = brief(f"waiting for the trainer's disk: {getattr(error, 'strerror', None) or error}")
+    reason = truncate(
+        f"waiting for the trainer's disk: {getattr(error, 'strerror', None) or error}"
+    )
     if job["reason"] != reason:
         records.run("UPDATE jobs SET reason = ? WHERE id = ?", reason, job["id"])
         log.error("%s: %s", job["device"], reason)
@@ -78,7 +80,7 @@ def in_line(records: Records, most: int) -> list[sqlite3.Row]:
 
 
 def finish(records: Records, job: sqlite3.Row, refusal: object = None) -> None:
-    state, reason = ("released", None) if refusal is None else ("declined", brief(refusal))
+    state, reason = ("released", None) if refusal is None else ("declined", truncate(refusal))
     records.run(
         "UPDATE jobs SET state = ?, reason = ?, turn = NULL WHERE id = ?", state, reason, job["id"]
     )

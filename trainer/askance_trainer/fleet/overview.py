@@ -4,7 +4,7 @@ import json
 import sqlite3
 from typing import Any
 
-from askance.node.pacer import HEARTBEAT_S
+from askance.node.uplink.throttle import HEARTBEAT_S
 from askance_trainer.fleet import devices
 from askance_trainer.fleet.records import Records
 

@@ -12,7 +12,7 @@ from typing import Any
 from askance.adapters.database import connect
 from askance.adapters.folder import Folder
 from askance.core.errors import AskanceError
-from askance.protocol.messages import Parcel
+from askance.protocol.messages import BlobRef
 
 FLEET_VERSION = 1
 FLEET_FILE = "fleet.sqlite"
@@ -74,8 +74,8 @@ class Records:
         """Nothing is shared between devices, so none can get another's model by naming it."""
         return Folder(self.folder / "devices" / device)
 
-    def holds(self, device: str, parcel: Parcel) -> bool:
-        return self.files(device).size(parcel.name) == parcel.size
+    def holds(self, device: str, blob: BlobRef) -> bool:
+        return self.files(device).size(blob.name) == blob.size
 
     def trim(self, table: str, device: str, keep: int) -> None:
         """Forget all but the device's last rows."""

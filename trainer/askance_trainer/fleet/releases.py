@@ -10,7 +10,7 @@ import sqlite3
 
 from askance.core.errors import AskanceError
 from askance.protocol.bundle import decode_bundle, model_id
-from askance.protocol.messages import Parcel, Release, Report
+from askance.protocol.messages import BlobRef, Release, Report
 from askance.protocol.transfer import prune
 from askance_trainer.fleet import devices
 from askance_trainer.fleet.records import Records
@@ -26,14 +26,14 @@ def create(
 ) -> int:
     """Gives the new release's number."""
     decode_bundle(data)
-    parcel = Parcel.of(data, "model")
+    blob = BlobRef.of(data, "model")
     highest = records.value("SELECT max(number) FROM releases WHERE device = ?", device) or 0
     number = max(highest, devices.find_approved(records, device)["accepted"]) + 1
-    records.files(device).write(parcel.name, data)
+    records.files(device).write(blob.name, data)
     records.run(
         "UPDATE releases SET state = 'superseded' WHERE device = ? AND state = 'pending'", device
     )
-    _insert(records, device, Release(number, parcel), model_id(data), origin, wall, rollout)
+    _insert(records, device, Release(number, blob), model_id(data), origin, wall, rollout)
     return number
 
 
@@ -44,8 +44,8 @@ def wanted(records: Records, device: str) -> Release | None:
         " state IN ('pending', 'probation', 'live', 'replaced') ORDER BY number DESC LIMIT 1",
         device,
     )
-    if row and records.holds(device, _parcel(row)):
-        return Release(row["number"], _parcel(row))
+    if row and records.holds(device, _blob(row)):
+        return Release(row["number"], _blob(row))
     return None
 
 
@@ -88,7 +88,7 @@ def earlier_model(records: Records, device: str, number: int | None) -> bytes:
     if row is None:
         what = "earlier model" if number is None else f"release {number}"
         raise AskanceError(f"{device} has no {what}; see `askance fleet history {device}`")
-    if not records.holds(device, _parcel(row)):
+    if not records.holds(device, _blob(row)):
         raise AskanceError(f"the model of release {row['number']} of {device} is no longer kept")
     return records.files(device).read(row["parcel"])
 
@@ -150,5 +150,5 @@ def _set_state(records: Records, row: sqlite3.Row, state: str, reason: str | Non
     log.info("%s: release %d: %s%s", row["device"], row["number"], state, because)
 
 
-def _parcel(row: sqlite3.Row) -> Parcel:
-    return Parcel(row["parcel"], row["size"])
+def _blob(row: sqlite3.Row) -> BlobRef:
+    return BlobRef(row["parcel"], row["size"])

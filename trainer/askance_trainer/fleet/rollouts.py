@@ -6,7 +6,7 @@ import sqlite3
 from askance.adapters.folder import Folder
 from askance.core.errors import AskanceError
 from askance.protocol.bundle import model_id
-from askance.protocol.messages import Parcel
+from askance.protocol.messages import BlobRef
 from askance.protocol.transfer import prune
 from askance_trainer.fleet import jobs, releases
 from askance_trainer.fleet.records import Records
@@ -33,14 +33,14 @@ def begin(
     records.run(
         "UPDATE rollouts SET state = 'superseded' WHERE \"group\" = ? AND state = 'canary'", group
     )
-    parcel = Parcel.of(data, "model")
+    blob = BlobRef.of(data, "model")
     cursor = records.run(
         "INSERT INTO rollouts VALUES (NULL, ?, ?, ?, ?, NULL, ?)",
-        *(group, parcel.name, model_id(data), "canary" if canaries else "promoted", wall),
+        *(group, blob.name, model_id(data), "canary" if canaries else "promoted", wall),
     )
     rollout = cursor.lastrowid or 0
     waiting = records.rows("SELECT parcel FROM rollouts WHERE state = 'canary'")
-    _files(records).write(parcel.name, data)
+    _files(records).write(blob.name, data)
     prune(_files(records), {row["parcel"] for row in waiting})
     for device in members[:canaries]:
         release_to(records, device, data, f"rollout {rollout}", wall, rollout)

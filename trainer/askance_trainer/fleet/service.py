@@ -138,8 +138,8 @@ class Service:
         self._changed.add(device)
         if device in self._reports:
             self._uploads.review(device, self._reports[device].model)
-        needed = jobs.parcels(jobs.open_job(self._records, device))
-        releases.prune_files(self._records, device, {parcel.name for parcel in needed})
+        needed = jobs.blobs(jobs.open_job(self._records, device))
+        releases.prune_files(self._records, device, {blob.name for blob in needed})
 
     def _send_orders(self, device: str, report: Report) -> list[Publish]:
         orders = Orders(

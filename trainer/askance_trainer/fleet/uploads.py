@@ -5,7 +5,7 @@ import math
 from itertools import islice
 
 from askance.core.errors import AskanceError
-from askance.protocol.messages import Chunk, Parcel, Pull
+from askance.protocol.messages import BlobRef, Chunk, Pull
 from askance.protocol.transfer import Download
 from askance_trainer.fleet import jobs
 from askance_trainer.fleet.records import DISK_RETRY_S, Records
@@ -18,24 +18,24 @@ log = logging.getLogger(__name__)
 class Uploads:
     def __init__(self, records: Records) -> None:
         self._records = records
-        self._waiting: dict[str, Parcel] = {}  # in order of arrival
+        self._waiting: dict[str, BlobRef] = {}  # in order of arrival
         self._downloads: dict[str, Download] = {}
-        self._failed: dict[str, Parcel] = {}
+        self._failed: dict[str, BlobRef] = {}
         self._resume_at: dict[str, float] = {}  # for those whose files the disk has refused
 
-    def review(self, device: str, in_use: Parcel | None) -> None:
+    def review(self, device: str, in_use: BlobRef | None) -> None:
         """Queues the device's job once its files are here, or else the pull of the next one.
 
         The model in use is fetched even with no job, so that there is one to roll back to.
         """
         records, job = self._records, jobs.open_job(self._records, device)
-        missing = [parcel for parcel in jobs.parcels(job) if not records.holds(device, parcel)]
+        missing = [blob for blob in jobs.blobs(job) if not records.holds(device, blob)]
         if job and job["state"] == "uploading" and not missing:
             jobs.enqueue(records, job)
         if in_use and in_use != self._failed.get(device) and not records.holds(device, in_use):
             missing.append(in_use)
         download = self._downloads.get(device)
-        if download and download.parcel in missing[:1]:
+        if download and download.blob in missing[:1]:
             download.heard()
             return
         self._downloads.pop(device, None)
@@ -57,7 +57,7 @@ class Uploads:
             if device in self._downloads:
                 self._downloads[device].take(chunk, now_s)
         except OSError as error:
-            self._wait_for_disk(device, self._downloads[device].parcel, error, now_s)
+            self._wait_for_disk(device, self._downloads[device].blob, error, now_s)
 
     def step(self, now_s: float) -> tuple[dict[str, Pull], set[str]]:
         """The pulls to send, and the devices whose transfer has ended, well or badly."""
@@ -67,36 +67,36 @@ class Uploads:
         ready = (name for name in self._waiting if now_s >= self._resume_at.get(name, -math.inf))
         for device in [*self._downloads, *islice(ready, max(room, 0))]:
             download = self._downloads.get(device)
-            parcel = download.parcel if download else self._waiting.pop(device)
+            blob = download.blob if download else self._waiting.pop(device)
             try:
-                download = download or Download(parcel, self._records.files(device))
+                download = download or Download(blob, self._records.files(device))
                 self._downloads[device] = download
                 if pull := download.pull(now_s):
                     pulls[device] = pull
                     if download.trouble:
                         log.warning("%s: %s", device, download.trouble)
             except OSError as error:
-                self._wait_for_disk(device, parcel, error, now_s)
+                self._wait_for_disk(device, blob, error, now_s)
                 continue
             except AskanceError as error:
-                self._fail(device, parcel, error)
+                self._fail(device, blob, error)
             if download is None or download.done or device not in self._downloads:
                 self.forget(device)
                 ended.add(device)
         return pulls, ended
 
-    def _fail(self, device: str, parcel: Parcel, error: AskanceError) -> None:
+    def _fail(self, device: str, blob: BlobRef, error: AskanceError) -> None:
         self.forget(device)
-        self._failed[device] = parcel
-        log.warning("%s: cannot fetch %s: %s", device, parcel.name, error)
-        if parcel in jobs.parcels(jobs.open_job(self._records, device)):
+        self._failed[device] = blob
+        log.warning("%s: cannot fetch %s: %s", device, blob.name, error)
+        if blob in jobs.blobs(jobs.open_job(self._records, device)):
             jobs.cancel(self._records, device, f"the upload failed: {error}")
 
-    def _wait_for_disk(self, device: str, parcel: Parcel, error: OSError, now_s: float) -> None:
+    def _wait_for_disk(self, device: str, blob: BlobRef, error: OSError, now_s: float) -> None:
         """The fault is the service's own, so the request stands."""
         self.forget(device)
-        self._waiting[device], self._resume_at[device] = parcel, now_s + DISK_RETRY_S
+        self._waiting[device], self._resume_at[device] = blob, now_s + DISK_RETRY_S
         if job := jobs.open_job(self._records, device):
             jobs.note_wait(self._records, job, error)
         else:
-            log.warning("%s: cannot store %s: %s", device, parcel.name, error)
+            log.warning("%s: cannot store %s: %s", device, blob.name, error)

@@ -8,7 +8,7 @@ from askance.core.payloads.documents import Unreadable, availability, read_docum
 from askance.core.payloads.topics import has_wildcard, matches
 from askance.node.intake.settings import SensorSettings
 from askance.node.intake.sources import Batch, Source, make_sources
-from askance.node.intake.tally import Tally, shown
+from askance.node.intake.stats import IntakeStats, shown
 
 _TOPICS_REMEMBERED = 4096
 # A source, and whether the topic is the one that tells of its availability.
@@ -22,9 +22,9 @@ class Extractor:
         self, sensors: Mapping[str, SensorSettings], zone: tzinfo, wall_lead_s: float
     ) -> None:
         self.batch = Batch()
-        self.tally = Tally()
+        self.stats = IntakeStats()
         self._filters: dict[str, list[Route]] = {}
-        for source in make_sources(sensors, zone, wall_lead_s, self.batch, self.tally):
+        for source in make_sources(sensors, zone, wall_lead_s, self.batch, self.stats):
             sensor = source.fields[0].sensor
             for topic, of_availability in ((sensor.topic, False), (sensor.availability, True)):
                 if topic:
@@ -44,13 +44,13 @@ class Extractor:
     def receive(self, topic: str, payload: bytes, retained: bool, arrived: float) -> None:
         routes = self._routes(topic)
         if not routes:
-            self.tally.flaws["foreign"] += 1
+            self.stats.flaws["foreign"] += 1
             return
         try:
             documents = read_documents(topic, payload)
         except Unreadable as why:
             name = routes[0][0].fields[0].name
-            self.tally.note("unreadable", name, f"a message on {shown(topic)} {why}")
+            self.stats.note("unreadable", name, f"a message on {shown(topic)} {why}")
             return
         for source, of_availability in routes:
             for document in documents:

@@ -19,7 +19,7 @@ _WRONG_RATE = 0.15
 _TIMED_AFTER_S = 2.0
 
 
-class Heard(msgspec.Struct):
+class ProbeResult(msgspec.Struct):
     value: float | None = None  # the latest reading as it was sent: a counter's total, not its rate
     age_s: float | None = None  # None for a retained value, whose age cannot be known
     readings: int = 0
@@ -35,7 +35,7 @@ class SensorProbe:
         shown = {name: msgspec.structs.replace(s, retained=True) for name, s in sensors.items()}
         self._extractor = Extractor(shown, ZoneInfo(stream.zone or "UTC"), self._wall_lead_s)
         self.subscriptions = self._extractor.subscriptions
-        self._heard = [Heard() for _ in sensors]
+        self._heard = [ProbeResult() for _ in sensors]
         self._arrivals = [0.0] * len(sensors)
         self._addressed: set[str] = set()
 
@@ -45,11 +45,11 @@ class SensorProbe:
         readings, _ = self._extractor.batch.take()
         for column, stamp, value in zip(*(part.tolist() for part in readings), strict=True):
             count = self._heard[column].readings + 1
-            self._heard[column] = Heard(value, None, count, retained, _finite(stamp))
+            self._heard[column] = ProbeResult(value, None, count, retained, _finite(stamp))
             self._arrivals[column] = arrived
 
-    def findings(self, now: Now) -> dict[str, Heard]:
-        notes = self._extractor.tally.take_notes()
+    def findings(self, now: Now) -> dict[str, ProbeResult]:
+        notes = self._extractor.stats.take_notes()
         found = dict(zip(self._sensors, self._heard, strict=True))
         for (name, heard), arrived in zip(found.items(), self._arrivals, strict=True):
             sensor = self._sensors[name]
@@ -59,7 +59,7 @@ class SensorProbe:
                 heard.age_s = round(now.monotonic - arrived, 3)
         return found
 
-    def _note(self, name: str, heard: Heard, arrived: float) -> str | None:
+    def _note(self, name: str, heard: ProbeResult, arrived: float) -> str | None:
         sensor = self._sensors[name]
         if heard.value is None:
             if name not in self._addressed:
@@ -87,18 +87,18 @@ class WaveformProbe:
 
     def receive(self, topic: str, payload: bytes, retained: bool, arrived: float) -> None:
         self._intake.receive(topic, payload, retained, arrived)
-        if self._intake.tally.readings == self._samples * len(self._names):
+        if self._intake.stats.readings == self._samples * len(self._names):
             return
         for values, _ in self._intake.advance(Now(arrived, arrived), flush=True):
             self._latest, self._arrived = values[-1], arrived
             self._samples += len(values)
             self._first = self._first or (arrived, self._samples)
 
-    def findings(self, now: Now) -> dict[str, Heard]:
-        note = next(iter(self._intake.tally.take_notes().values()), None) or self._rate_note()
+    def findings(self, now: Now) -> dict[str, ProbeResult]:
+        note = next(iter(self._intake.stats.take_notes().values()), None) or self._rate_note()
         age_s = round(now.monotonic - self._arrived, 3) if self._samples else None
         return {
-            name: Heard(_finite(value), age_s, self._samples, note=note)
+            name: ProbeResult(_finite(value), age_s, self._samples, note=note)
             for name, value in zip(self._names, self._latest.tolist(), strict=True)
         }
 

@@ -40,7 +40,7 @@ class SensorIntake:
         extractor = Extractor(sensors, ZoneInfo(stream.zone or "UTC"), wall_offset_s)
         self.receive = extractor.receive
         self.subscriptions = extractor.subscriptions
-        self.tally = extractor.tally
+        self.stats = extractor.stats
         self.due = now.monotonic
         self._batch = extractor.batch
         self._stream = stream
@@ -111,26 +111,26 @@ class SensorIntake:
     def _place(self, now: Now) -> list[Placed]:
         heard = np.bincount(self._batch.columns, minlength=len(self._heard))
         self._heard += heard
-        self.tally.readings += int(heard.sum())
+        self.stats.readings += int(heard.sum())
         messages = self._batch.take_messages(self._source_of)
         placed = self._clock.place(messages, now.monotonic, now.wall - now.monotonic)
-        self.tally.flaws["old"] += self._clock.left_out
+        self.stats.flaws["old"] += self._clock.left_out
         self._note_wrong_clocks(now)
         return placed
 
     def _note_unheard(self, wanted: Array | None) -> None:
         for column in np.flatnonzero((self._heard == 0) & (True if wanted is None else wanted)):
-            self.tally.remark(self._stream.sensors[column], "no reading since the device started")
+            self.stats.remark(self._stream.sensors[column], "no reading since the device started")
 
     def _note_wrong_clocks(self, now: Now) -> None:
         clock = self._clock
         for source, error_s in clock.errors_s.items():
             if abs(error_s) > clock.tolerance_s:
                 for column in np.flatnonzero(self._source_of == source):
-                    self.tally.note("clock", self._stream.sensors[column], describe_clock(error_s))
+                    self.stats.note("clock", self._stream.sensors[column], describe_clock(error_s))
         error_s = now.monotonic + clock.offset_s - now.wall
         if abs(error_s) > clock.tolerance_s and not clock.is_playing:
-            self.tally.remark(
+            self.stats.remark(
                 "clock",
                 f"alerts are dated by the sensors' timestamps, which are {_describe(error_s)}; "
                 "check their clocks, this machine's clock and the config's timezone",

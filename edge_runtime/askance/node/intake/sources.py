@@ -19,7 +19,7 @@ from askance.core.payloads.paths import ABSENT, FieldPath, Picks
 from askance.core.payloads.stamps import read_stamp
 from askance.core.payloads.words import as_word, means_missing, plain, to_number
 from askance.node.intake.settings import SensorSettings
-from askance.node.intake.tally import Tally, shown
+from askance.node.intake.stats import IntakeStats, shown
 
 
 class Batch:
@@ -51,11 +51,11 @@ class Batch:
 class Field:
     """One sensor's place in a document."""
 
-    def __init__(self, column: int, name: str, sensor: SensorSettings, tally: Tally) -> None:
+    def __init__(self, column: int, name: str, sensor: SensorSettings, stats: IntakeStats) -> None:
         self.column, self.name, self.sensor = column, name, sensor
         self.path = FieldPath(sensor.field)
         self._words = {plain(word): number for word, number in sensor.words.items()}
-        self._tally = tally
+        self._stats = stats
 
     def number(self, value: object) -> float | None:
         """None is no reading at all, which leaves the sensor's last one standing."""
@@ -64,7 +64,7 @@ class Field:
         number = to_number(value)
         if number is not None or value is ABSENT or availability(value) is not None:
             return number
-        self._tally.note("unknown", self.name, f"got {shown(value)}; {self._advice(value)}")
+        self._stats.note("unknown", self.name, f"got {shown(value)}; {self._advice(value)}")
         return math.inf if isinstance(value, str) else None
 
     def _advice(self, value: object) -> str:
@@ -80,12 +80,12 @@ class Source:
     """Sensors with the same topic, filter and clock. A field with a `*` is alone in its source."""
 
     def __init__(
-        self, fields: list[Field], batch: Batch, tally: Tally, clock: "StampReader"
+        self, fields: list[Field], batch: Batch, stats: IntakeStats, clock: "StampReader"
     ) -> None:
         self.fields = fields
         first = fields[0].sensor
         self.takes_retained = first.takes_retained
-        self._batch, self._tally = batch, tally
+        self._batch, self._stats = batch, stats
         self._filter = Filter(first.match) if first.match else None
         self._clock = clock if first.time_field else None
         self._columns = array("h", [field.column for field in fields])
@@ -116,7 +116,7 @@ class Source:
         if online is False or (isinstance(document, str) and means_missing(document)):
             self.go_offline(arrived)
         elif online is None and isinstance(document, str):
-            self._tally.note("unreadable", self.fields[0].name, f"got {shown(document)}, not JSON")
+            self._stats.note("unreadable", self.fields[0].name, f"got {shown(document)}, not JSON")
 
     def _read_fields(self, document: Any) -> None:
         batch = self._batch
@@ -138,7 +138,7 @@ class Source:
         field = self.fields[0]
         found = list(islice(field.path.find_all(document), MAX_ITEMS + 1))
         if len(found) > MAX_ITEMS:
-            self._tally.note("unreadable", field.name, f"a message has over {MAX_ITEMS:,} readings")
+            self._stats.note("unreadable", field.name, f"a message has over {MAX_ITEMS:,} readings")
             return
         for picks, value in found:
             accepted = self._filter is None or self._filter.accepts(document, picks)
@@ -158,10 +158,10 @@ class Source:
 class StampReader:
     """Reads one device's timestamps."""
 
-    def __init__(self, field: Field, zone: tzinfo, wall_lead_s: float, tally: Tally) -> None:
+    def __init__(self, field: Field, zone: tzinfo, wall_lead_s: float, stats: IntakeStats) -> None:
         self._name, self._text = field.name, field.sensor.time_field
         self._path = FieldPath(self._text)
-        self._zone, self._lead_s, self._tally = zone, wall_lead_s, tally
+        self._zone, self._lead_s, self._stats = zone, wall_lead_s, stats
 
     def read(self, document: object, picks: Picks, arrived: float) -> float:
         """NaN asks for the time of arrival."""
@@ -171,7 +171,7 @@ class StampReader:
             self._lead_s = stamp - arrived
             return stamp
         found = "is absent" if value is ABSENT else f"is {shown(value)}"
-        self._tally.note("clock", self._name, f"{self._text} {found}; using the time of arrival")
+        self._stats.note("clock", self._name, f"{self._text} {found}; using the time of arrival")
         return math.nan
 
 
@@ -186,12 +186,12 @@ def make_sources(
     zone: tzinfo,
     wall_lead_s: float,
     batch: Batch,
-    tally: Tally,
+    stats: IntakeStats,
 ) -> list[Source]:
     groups: dict[object, list[Field]] = {}
     for column, (name, sensor) in enumerate(sensors.items()):
-        groups.setdefault(source_key(name, sensor), []).append(Field(column, name, sensor, tally))
+        groups.setdefault(source_key(name, sensor), []).append(Field(column, name, sensor, stats))
     return [
-        Source(fields, batch, tally, StampReader(fields[0], zone, wall_lead_s, tally))
+        Source(fields, batch, stats, StampReader(fields[0], zone, wall_lead_s, stats))
         for fields in groups.values()
     ]

@@ -18,7 +18,7 @@ from askance.core.payloads.topics import matches
 from askance.core.payloads.words import means_missing, text_to_number, to_number
 from askance.node.actions import Now, Publish
 from askance.node.intake.settings import WaveformSettings
-from askance.node.intake.tally import Tally, shown
+from askance.node.intake.stats import IntakeStats, shown
 
 _GATHER_S = 0.25  # a watcher's cost is mostly per call, so small chunks are fed together
 _MOST_GATHERED = 16_384
@@ -32,7 +32,7 @@ class WaveformIntake:
 
     def __init__(self, settings: WaveformSettings, now: Now) -> None:
         self.subscriptions = [settings.topic] if settings.topic else []
-        self.tally = Tally()
+        self.stats = IntakeStats()
         self.due = now.monotonic
         self._settings = settings
         self._paths = [FieldPath(path) for path in settings.channels.values() or [settings.field]]
@@ -49,11 +49,11 @@ class WaveformIntake:
 
     def receive(self, topic: str, payload: bytes, retained: bool, arrived: float) -> None:
         if retained:
-            self.tally.flaws["old"] += 1
+            self.stats.flaws["old"] += 1
         elif topic == self._first_topic or any(matches(f, topic) for f in self.subscriptions):
             self._read(topic, payload, arrived)
         else:
-            self.tally.flaws["foreign"] += 1
+            self.stats.flaws["foreign"] += 1
 
     def receive_lines(self, lines: list[bytes], arrived: float) -> None:
         """A line of standard input is one sample of each channel, or a chunk in JSON."""
@@ -103,7 +103,7 @@ class WaveformIntake:
         count = math.floor((now_s - self._silent_from) * rate_hz)
         if count <= 0:
             return None
-        self.tally.remark(_SUBJECT, "no samples are coming")
+        self.stats.remark(_SUBJECT, "no samples are coming")
         steps = np.arange(max(0, count - _MOST_GATHERED), count) + 1
         times = self._last_time + steps / rate_hz
         self._last_time, self._silent_from = times[-1], self._silent_from + count / rate_hz
@@ -117,7 +117,7 @@ class WaveformIntake:
                     self._keep_to_one_sender(topic)
                     self._add(samples, self._stamp(document), arrived)
         except Unreadable as why:
-            self.tally.note("unreadable", _SUBJECT, f"a chunk {why}")
+            self.stats.note("unreadable", _SUBJECT, f"a chunk {why}")
 
     def _keep_to_one_sender(self, topic: str) -> None:
         """A wildcard must not splice two people's hearts into one stream."""
@@ -141,7 +141,7 @@ class WaveformIntake:
         stamp = read_stamp(value, timezone.utc, 0) if stamp is None else stamp
         if stamp is not None and math.isfinite(stamp):
             return stamp
-        self.tally.note("clock", _SUBJECT, f"a chunk has no usable {self._settings.time_field}")
+        self.stats.note("clock", _SUBJECT, f"a chunk has no usable {self._settings.time_field}")
         return None
 
     def _row(self, line: str) -> list[float]:
@@ -153,7 +153,7 @@ class WaveformIntake:
         if None in row:
             unchosen = len(cells) > 1 and not (self._settings.field or self._settings.channels)
             advice = "; choose a column with field: 0" if unchosen else ""
-            self.tally.note("unknown", _SUBJECT, f"the line {shown(line)} is no sample{advice}")
+            self.stats.note("unknown", _SUBJECT, f"the line {shown(line)} is no sample{advice}")
         return [math.nan if number is None else number for number in row]
 
     def _add(self, samples: Array, stamp: float | None, arrived: float) -> None:
@@ -164,13 +164,13 @@ class WaveformIntake:
         for seam, samples, times in placements:
             if seam == "misfit":
                 text = f"the timestamps do not fit {self._settings.rate_hz:g} Hz; check stream.rate"
-                self.tally.note("clock", _SUBJECT, text)
+                self.stats.note("clock", _SUBJECT, text)
             elif seam != "even":
-                self.tally.flaws["clock" if seam == "stray" else seam] += 1
+                self.stats.flaws["clock" if seam == "stray" else seam] += 1
             if len(times):
                 self._gathered.append((samples, times))
                 self._samples += len(times)
-                self.tally.readings += samples.size
+                self.stats.readings += samples.size
                 self.due = self._fed_at + _GATHER_S
 
 

@@ -19,14 +19,14 @@ STATE_VERSION = 1
 MakeWatcher = Callable[[Stream, WatchSettings, Model | None], Watcher]
 
 
-class Saved(msgspec.Struct, frozen=True):
+class Snapshot(msgspec.Struct, frozen=True):
     """A watcher's state or its memory."""
 
     sensors: tuple[str, ...]
     contents: State
 
     @classmethod
-    def read(cls, data: bytes) -> "Saved":
+    def read(cls, data: bytes) -> "Snapshot":
         return read_packed(checked(data, "it"), cls, STATE_VERSION, "the saved state")
 
     def write(self) -> bytes:
@@ -34,7 +34,7 @@ class Saved(msgspec.Struct, frozen=True):
 
 
 @dataclass(frozen=True)
-class Subject:
+class StreamConfig:
     """What the config says to watch, and how."""
 
     stream: Stream
@@ -48,14 +48,14 @@ class Subject:
         return stream
 
 
-class Scorer:
-    def __init__(self, subject: Subject, stream: Stream, model: Model | None) -> None:
-        self._subject = subject
+class OrderedWatcher:
+    def __init__(self, config: StreamConfig, stream: Stream, model: Model | None) -> None:
+        self._config = config
         self.stream = stream
-        self.watcher = subject.make_watcher(stream, subject.settings, model)
-        given = {name: column for column, name in enumerate(subject.stream.sensors)}
+        self.watcher = config.make_watcher(stream, config.settings, model)
+        given = {name: column for column, name in enumerate(config.stream.sensors)}
         self._columns = None
-        if stream.sensors != subject.stream.sensors:
+        if stream.sensors != config.stream.sensors:
             self._columns = np.array([given[name] for name in stream.sensors])
 
     def feed(self, values: Array, times: Array, unread: Array | None) -> Results:
@@ -69,13 +69,15 @@ class Scorer:
         return mask if mask is None or self._columns is None else mask[np.argsort(self._columns)]
 
     def state(self) -> bytes:
-        return Saved(self.stream.sensors, self.watcher.state()).write()
+        return Snapshot(self.stream.sensors, self.watcher.state()).write()
 
     def memory(self) -> bytes:
-        return Saved(self.stream.sensors, self.watcher.memory()).write()
+        return Snapshot(self.stream.sensors, self.watcher.memory()).write()
 
-    def copy(self) -> "Scorer":
+    def copy(self) -> "OrderedWatcher":
         """Shares only the model."""
-        twin = Scorer(self._subject, self.stream, self.watcher.model)
-        twin.watcher.restore(Saved.read(self.state()).contents, Saved.read(self.memory()).contents)
+        twin = OrderedWatcher(self._config, self.stream, self.watcher.model)
+        twin.watcher.restore(
+            Snapshot.read(self.state()).contents, Snapshot.read(self.memory()).contents
+        )
         return twin

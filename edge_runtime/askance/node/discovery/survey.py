@@ -10,7 +10,7 @@ from askance.core.errors import AskanceError
 from askance.core.payloads.documents import Unreadable, availability, read_documents
 from askance.core.payloads.topics import check_topic
 from askance.core.payloads.words import WORDS, plain, to_number
-from askance.node.survey.leaves import Leaf, Match, leaves
+from askance.node.discovery.leaves import Leaf, Match, leaves
 
 MAX_SERIES = 5000
 _LEAVES_A_MESSAGE = 2000
@@ -20,7 +20,7 @@ _NO_READINGS = re.compile(
 
 
 @dataclass
-class Series:
+class ObservedSeries:
     topic: str
     field: str
     match: Match
@@ -40,7 +40,7 @@ class Series:
 class Survey:
     def __init__(self) -> None:
         self.messages = 0
-        self.series: dict[tuple[str, str, Match], Series] = {}
+        self.series: dict[tuple[str, str, Match], ObservedSeries] = {}
         self.availability_topics: set[str] = set()
         self.unreadable: Counter[str] = Counter()  # by cause
 
@@ -71,7 +71,7 @@ class Survey:
         key = (topic, leaf.field, leaf.match)
         if number is None or (key not in self.series and len(self.series) >= MAX_SERIES):
             return
-        series = self.series.setdefault(key, Series(*key))
+        series = self.series.setdefault(key, ObservedSeries(*key))
         series.chunk = len(leaf.value) if is_chunk else 0
         if math.isfinite(number):
             is_word = isinstance(leaf.value, str) and plain(leaf.value) in WORDS

@@ -8,7 +8,7 @@ from typing import Protocol
 import msgspec
 
 from askance.core.events import Alert, Event
-from askance.node.bulletin import Bulletin
+from askance.node.event_queue import EventQueue
 from askance.protocol.entries import MAX_FINDINGS, write_event
 from askance.protocol.messages import Entry, Position
 from askance.protocol.packing import pack, unpack
@@ -17,7 +17,7 @@ MAX_ENTRIES = 200_000
 MAX_UNSAVED = 2_000  # entries held in memory while the disk refuses them
 
 
-class Store(Protocol):
+class LogStorage(Protocol):
     """Entries and named notes, in one database. A failure is an `OSError`."""
 
     def newest(self) -> int:
@@ -31,7 +31,9 @@ class Store(Protocol):
         """All on the disk, or none. Keeps `keep` entries, and gives the oldest one's number."""
 
 
-class Marks(msgspec.Struct):
+class Cursors(msgspec.Struct):
+    """How far each reader of the log has got. It is stored as the note "marks"."""
+
     announced: int = 0  # the broker has passed on every entry up to here
     delivered: int = 0  # the trainer service has stored every entry up to here
     lost: int = 0
@@ -39,19 +41,19 @@ class Marks(msgspec.Struct):
     open: dict[str, Alert] = {}  # the alerts that have no end yet
 
 
-class Log:
+class EventLog:
     """Entries that the disk refuses wait in memory, and can be read and sent from there."""
 
     def __init__(
-        self, store: Store, device: str, run: str, bulletin: Bulletin, most: int = MAX_ENTRIES
+        self, store: LogStorage, device: str, run: str, events: EventQueue, most: int = MAX_ENTRIES
     ) -> None:
-        self._store, self._device, self._bulletin, self._most = store, device, bulletin, most
+        self._store, self._device, self._events, self._most = store, device, events, most
         self._ids = (f"{run}-{number}" for number in count(1))
         self._unsaved: deque[Entry] = deque()
         self.loaded = False  # until then, sequence numbers are provisional
-        self._saved_marks = b""
+        self._saved_cursors = b""
         self.newest = 0
-        self.marks = Marks()
+        self.cursors = Cursors()
         try:
             self._load()
         except OSError as error:
@@ -59,10 +61,10 @@ class Log:
 
     @property
     def changed(self) -> bool:
-        return bool(self._unsaved) or pack(self.marks) != self._saved_marks
+        return bool(self._unsaved) or pack(self.cursors) != self._saved_cursors
 
     def open_alerts(self) -> list[Alert]:
-        return list(self.marks.open.values())
+        return list(self.cursors.open.values())
 
     def add(self, events: Iterable[Event]) -> None:
         for event in events:
@@ -70,25 +72,25 @@ class Log:
             position = Position(self.newest, next(self._ids))
             self._unsaved.append(Entry(position, write_event(event, self._device, position.id)))
             if isinstance(event, Alert) and event.end is None:
-                self.marks.open[event.id] = msgspec.structs.replace(
+                self.cursors.open[event.id] = msgspec.structs.replace(
                     event, sensors=event.sensors[:MAX_FINDINGS]
                 )
             elif isinstance(event, Alert):
-                self.marks.open.pop(event.id, None)
+                self.cursors.open.pop(event.id, None)
 
     def commit(self, notes: Mapping[str, bytes]) -> bool:
         try:
             if not self.loaded:
                 self._load()
-            marks = pack(self.marks)
-            oldest = self._store.commit([*self._unsaved], {**notes, "marks": marks}, self._most)
+            cursors = pack(self.cursors)
+            oldest = self._store.commit([*self._unsaved], {**notes, "marks": cursors}, self._most)
         except OSError as error:
             self._cannot_store(error)
             self._shed()
             return False
         self._unsaved.clear()
-        self._saved_marks = marks
-        self._bulletin.solved("log")
+        self._saved_cursors = cursors
+        self._events.solved("log")
         self.settle(oldest - 1)
         return True
 
@@ -103,12 +105,12 @@ class Log:
 
     def settle(self, through: int, arrived: Sequence[Entry] = ()) -> None:
         """Up to `through`, an entry that was undelivered and has not `arrived` is lost."""
-        marks = self.marks
-        new = sum(entry.position.sequence > marks.delivered for entry in arrived)
-        missing = max(0, through - marks.delivered - new)
-        counted = min(missing, marks.shed)
-        marks.shed -= counted
-        marks.delivered = max(marks.delivered, through)
+        cursors = self.cursors
+        new = sum(entry.position.sequence > cursors.delivered for entry in arrived)
+        missing = max(0, through - cursors.delivered - new)
+        counted = min(missing, cursors.shed)
+        cursors.shed -= counted
+        cursors.delivered = max(cursors.delivered, through)
         self._lose(missing - counted)
 
     def note(self, name: str) -> bytes | None:
@@ -121,13 +123,13 @@ class Log:
     def _load(self) -> None:
         """If the store opens late, what was logged meanwhile goes after what it holds."""
         stored, note = self._store.newest(), self._store.note("marks")
-        marks = unpack(note, Marks) if note else Marks()
-        self.marks = Marks(
-            min(marks.announced, stored),
-            min(marks.delivered, stored),
-            marks.lost + self.marks.lost,
-            marks.shed,
-            marks.open | self.marks.open,
+        cursors = unpack(note, Cursors) if note else Cursors()
+        self.cursors = Cursors(
+            min(cursors.announced, stored),
+            min(cursors.delivered, stored),
+            cursors.lost + self.cursors.lost,
+            cursors.shed,
+            cursors.open | self.cursors.open,
         )
         self._unsaved = deque(
             Entry(Position(sequence, entry.position.id), entry.body)
@@ -137,15 +139,15 @@ class Log:
 
     def _shed(self) -> None:
         dropped = [self._unsaved.popleft() for _ in range(len(self._unsaved) - MAX_UNSAVED)]
-        undelivered = sum(entry.position.sequence > self.marks.delivered for entry in dropped)
-        self.marks.shed += undelivered
+        undelivered = sum(entry.position.sequence > self.cursors.delivered for entry in dropped)
+        self.cursors.shed += undelivered
         self._lose(undelivered)
 
     def _lose(self, entries: int) -> None:
         if entries:
-            self.marks.lost += entries
-            text = f"log entries dropped before a trainer service had them: {self.marks.lost:,}"
-            self._bulletin.problem("lost", text)
+            self.cursors.lost += entries
+            text = f"log entries dropped before a trainer service had them: {self.cursors.lost:,}"
+            self._events.problem("lost", text)
 
     def _cannot_store(self, error: OSError) -> None:
-        self._bulletin.problem("log", f"cannot store alerts, which wait in memory: {error}")
+        self._events.problem("log", f"cannot store alerts, which wait in memory: {error}")

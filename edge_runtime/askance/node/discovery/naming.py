@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 
 from askance.core.framing.rules import SensorKind
 from askance.core.payloads.stamps import is_stamp
-from askance.node.survey.survey import Series
+from askance.node.discovery.survey import ObservedSeries
 
 # Levels and keys that say which firmware it is, not which sensor.
 _PLUMBING = re.compile(
@@ -32,18 +32,18 @@ def _slug(text: str) -> str:
     return re.sub(r"[\W_]+", "_", text.lower()).strip("_")
 
 
-def _value_name(series: Series) -> str:
+def _value_name(series: ObservedSeries) -> str:
     """The field; or for a bare value, the last level of the topic that is not plumbing."""
     levels = [level for level in series.topic.split("/") if not _PLUMBING.fullmatch(level)]
     return _slug(series.field or (levels or [""])[-1])
 
 
-def _is_clock(series: Series) -> bool:
+def _is_clock(series: ObservedSeries) -> bool:
     """A timestamp, under whatever name. Only a meter counts as high."""
     return is_stamp(series.value) and not _TOTALS.search(_value_name(series))
 
 
-def site_sensors(heard: Sequence[Series]) -> list[Series]:
+def site_sensors(heard: Sequence[ObservedSeries]) -> list[ObservedSeries]:
     """Those about the site: not a timestamp, a battery level or a serial number."""
     names_by_device: dict[object, set[str]] = defaultdict(set)
     for series in heard:
@@ -57,12 +57,12 @@ def site_sensors(heard: Sequence[Series]) -> list[Series]:
     ]
 
 
-def _device(series: Series) -> object:
+def _device(series: ObservedSeries) -> object:
     """Its fields share a message, and its bare values all but the last level of their topics."""
     return (series.topic, series.match) if series.field else series.topic.rpartition("/")[0]
 
 
-def _words(series: Series) -> str:
+def _words(series: ObservedSeries) -> str:
     """The value's name with the words of camelCase set apart."""
     return _split(series.field) if series.field else _value_name(series)
 
@@ -71,14 +71,14 @@ def _split(name: str) -> str:
     return _slug(re.sub("(?<=[a-z])(?=[A-Z])", "_", name))
 
 
-def _is_housekeeping(series: Series) -> bool:
+def _is_housekeeping(series: ObservedSeries) -> bool:
     if _HOUSEKEEPING.search(_value_name(series)) or _HOUSEKEEPING.search(_words(series)):
         return True
     item_ids = [_split(value) for path, value in series.match if "*" in path]
     return any(map(_BATTERY.search, [_words(series), *item_ids]))
 
 
-def _is_battery_voltage(series: Series, names: Collection[str]) -> bool:
+def _is_battery_voltage(series: ObservedSeries, names: Collection[str]) -> bool:
     """Zigbee and Bluetooth sensors call it just `voltage`, as meters do that of the mains."""
     if not _VOLTAGE.search(_words(series)) or any(map(_METERED.search, names)):
         return False
@@ -86,13 +86,13 @@ def _is_battery_voltage(series: Series, names: Collection[str]) -> bool:
     return is_a_cell_in_mv or (not 15 < series.value < 1000 and any(map(_BATTERY.search, names)))
 
 
-def guess_kind(series: Series) -> SensorKind:
+def guess_kind(series: ObservedSeries) -> SensorKind:
     if series.switches:
         return "state"
     return "counter" if _TOTALS.search(_value_name(series)) and series.falls < 2 else "gauge"
 
 
-def name_for(series: Series, taken: Collection[str]) -> str:
+def name_for(series: ObservedSeries, taken: Collection[str]) -> str:
     senders = [value for _, value in series.match]
     parts = [*series.topic.split("/"), *senders, *series.field.split(".")]
     words = dict.fromkeys(_slug(part) for part in parts if not _PLUMBING.fullmatch(part))
@@ -104,7 +104,7 @@ def name_for(series: Series, taken: Collection[str]) -> str:
     return name
 
 
-def availability_topic(series: Series, topics: Collection[str]) -> str | None:
+def availability_topic(series: ObservedSeries, topics: Collection[str]) -> str | None:
     """The one that lies nearest to the series' topic, as `tele/ahu/LWT` to `tele/ahu/SENSOR`."""
     levels = re.sub("^stat/", "tele/", series.topic).split("/")  # Tasmota uses both
     for depth in range(len(levels), 0, -1):

@@ -10,22 +10,24 @@ from askance.core.events import Verdict
 from askance.core.kinds import framing_mismatch, in_order
 from askance.core.model import Model
 from askance.core.results import Result, Results
-from askance.node.bulletin import Bulletin
-from askance.node.probation import Probation
-from askance.node.scorer import Saved, Scorer, Subject
+from askance.node.event_queue import EventQueue
+from askance.node.scoring.ordered_watcher import OrderedWatcher, Snapshot, StreamConfig
+from askance.node.scoring.probation import Probation
 from askance.protocol.formats import NewerFormat
 from askance.protocol.packing import pack
 from askance.protocol.transfer import Files
 
 
-class Watching:
-    def __init__(self, subject: Subject, bulletin: Bulletin) -> None:
-        self.subject, self._bulletin = subject, bulletin
-        stream = subject.stream
+class ModelRunner:
+    """Feeds the `live` watcher, and during probation also the old one that it would replace."""
+
+    def __init__(self, config: StreamConfig, events: EventQueue) -> None:
+        self.config, self._events = config, events
+        stream = config.stream
         # Each set of sensors has its own saved state, so a mistaken config overwrites nothing.
         identity = pack((stream.kind, sorted(stream.sensors), stream.period_s))
         self.name = f"memory-{hashlib.sha256(identity).hexdigest()[:12]}"
-        self.live = Scorer(subject, stream, None)
+        self.live = OrderedWatcher(config, stream, None)
         self.probation: Probation | None = None
         self.latest: Result | None = None
         self.rows = 0
@@ -36,8 +38,8 @@ class Watching:
     def start(self, model: Model | None, state: bytes | None, files: Files) -> None:
         saved = self._read(state, "state")
         order = saved.sensors if saved else ()
-        stream = self.subject.stream_for(model) if model else in_order(self.subject.stream, order)
-        self.live = Scorer(self.subject, stream, model)
+        stream = self.config.stream_for(model) if model else in_order(self.config.stream, order)
+        self.live = OrderedWatcher(self.config, stream, model)
         if saved is None or saved.sensors != stream.sensors:
             return
         try:
@@ -48,11 +50,11 @@ class Watching:
             fits = memory is not None and memory.sensors == stream.sensors
             self.live.watcher.restore(saved.contents, memory.contents if memory and fits else None)
         except Exception as error:  # whatever is wrong with it, the device must start
-            self._bulletin.notice("problem", f"starting without the saved state: {error!r}")
-            self.live = Scorer(self.subject, stream, model)
+            self._events.notice("problem", f"starting without the saved state: {error!r}")
+            self.live = OrderedWatcher(self.config, stream, model)
 
     def feed(self, values: Array, times: Array, unread: Array | None) -> None:
-        self._bulletin.time = float(times[-1])
+        self._events.time = float(times[-1])
         old = None
         if self.probation:
             with suppress(Exception):  # an old model that fails is no mark against the new one
@@ -66,30 +68,30 @@ class Watching:
             self._failed(cause)
             return
         self._failures = 0
-        self._bulletin.solved("scoring")
+        self._events.solved("scoring")
         if self.probation:
             old = Results.unassessed(times[:0]) if old is None else old
             self.probation.compare(self.live, results, old)
-        self._bulletin.events += results.events
+        self._events.add(results.events)
         if len(results):
             self.rows += len(results)
             self.latest = results.row(-1)
 
     def verdict(self, alert_id: str, verdict: Verdict) -> None:
-        self._bulletin.events += self.live.watcher.verdict(alert_id, verdict, self._bulletin.time)
+        self._events.add(self.live.watcher.verdict(alert_id, verdict, self._events.time))
         if self.probation:
             with suppress(AskanceError):
-                self.probation.shadow.watcher.verdict(alert_id, verdict, self._bulletin.time)
+                self.probation.shadow.watcher.verdict(alert_id, verdict, self._events.time)
 
     def switch(self, model: Model) -> None:
         """Put `model` on probation. If this raises, the old model goes on."""
-        stream = self.subject.stream_for(model)
+        stream = self.config.stream_for(model)
         if stream == self.live.stream:
             # The watcher itself goes on, since a copy may lack a beat or a window under way.
             successor, self.live = self.live, self.live.copy()
             successor.watcher.swap(model)
         else:  # its columns are in another order than the memory's
-            successor = Scorer(self.subject, stream, model)
+            successor = OrderedWatcher(self.config, stream, model)
             self.discontinuity = "model changed"
         # A model that never finished its own probation is no judge of the next.
         shadow = self.probation.shadow if self.probation else self.live
@@ -105,9 +107,9 @@ class Watching:
     def check_interval(self) -> None:
         model = self.live.watcher.model
         if model and (mismatch := framing_mismatch(self.live.stream, model.card.stream)):
-            self._bulletin.problem("interval", mismatch)
+            self._events.problem("interval", mismatch)
         else:
-            self._bulletin.solved("interval")
+            self._events.solved("interval")
 
     def surprise(self) -> dict[str, float | None]:
         if self.latest is None or self.latest.surprise is None:
@@ -118,22 +120,22 @@ class Watching:
     def _failed(self, cause: str) -> None:
         if self.probation and self.probation.failure:
             return
-        self._bulletin.problem("scoring", f"rows went unscored: {cause}")
+        self._events.problem("scoring", f"rows went unscored: {cause}")
         self._failures += 1
         # Once may be the input. Again and again is the watcher's state, but the memory is kept.
         if self._failures == 3:
-            fresh = Scorer(self.subject, self.live.stream, self.live.watcher.model)
+            fresh = OrderedWatcher(self.config, self.live.stream, self.live.watcher.model)
             with suppress(Exception):
                 fresh.watcher.restore(fresh.watcher.state(), self.live.watcher.memory())
             self.live, self.discontinuity = fresh, "restarted"
 
-    def _read(self, data: bytes | None, what: str) -> Saved | None:
+    def _read(self, data: bytes | None, what: str) -> Snapshot | None:
         try:
-            return None if data is None else Saved.read(data)
+            return None if data is None else Snapshot.read(data)
         except NewerFormat:
             raise
         except AskanceError as error:
-            self._bulletin.notice("problem", f"starting without the saved {what}: {error}")
+            self._events.notice("problem", f"starting without the saved {what}: {error}")
             return None
 
 

@@ -1,48 +1,48 @@
-"""The device's side of a session: whom it trusts, and saying hello until it is answered."""
+"""The device's side of the handshake: it checks the trainer's key, and opens a session."""
 
 import math
 
 from askance.core.errors import AskanceError
 from askance.node.actions import Publish
-from askance.node.bulletin import Bulletin
-from askance.node.record import Ledger
+from askance.node.event_queue import EventQueue
+from askance.node.storage.state_store import StateStore
 from askance.protocol.keys import Identity, descends
 from askance.protocol.messages import Message
 from askance.protocol.names import fingerprint, parse_fingerprint
 from askance.protocol.retry import Retry
 from askance.protocol.session import Session, read_greeting
-from askance.protocol.status import Contact as State
+from askance.protocol.status import ConnectionState
 from askance.protocol.topics import topic
 
 _HELLO_GAP_S = 1.0  # a roll call is unsigned, so anyone may send a flood of them
 _HELLOS_BEFORE_ALARM = 4
 
 
-class Contact:
+class TrainerConnection:
     def __init__(
         self,
         device: str,
         identity: Identity,
         configured: str | None,
-        ledger: Ledger,
-        bulletin: Bulletin,
+        store: StateStore,
+        events: EventQueue,
     ) -> None:
         self._device, self._identity = device, identity
-        self._ledger, self._bulletin = ledger, bulletin
+        self._store, self._events = store, events
         self._configured = configured and parse_fingerprint(configured)
-        self.state: State = "unreachable" if configured else "unpaired"
+        self.state: ConnectionState = "unreachable" if configured else "unpaired"
         self._session: Session | None = None
         self._offer: Session | None = None
         self._retry = Retry()
         self._hello_at = -math.inf
 
-    def call_again(self) -> None:
+    def reconnect(self) -> None:
         """Offer a new session. The present one serves until the offer is taken up."""
         if self._configured:
             self._offer = self._offer or Session(self._identity, self._device)
             self._retry.reset()
 
-    def hang_up(self) -> None:
+    def end_session(self) -> None:
         self._session = None
         if self.state == "connected":
             self.state = "unreachable"
@@ -52,7 +52,7 @@ class Contact:
             return []
         self._hello_at = now_s
         if self._retry.tries == _HELLOS_BEFORE_ALARM and self.state == "unreachable":
-            self._bulletin.problem(
+            self._events.problem(
                 "silence",
                 "no trainer answers: check that `askance serve` runs on this broker, and that its "
                 f"ACL allows {topic(self._device, 'to-trainer')} and "
@@ -65,26 +65,26 @@ class Contact:
         greeting = read_greeting(payload, self._device)
         if not (self._configured and self._offer and greeting.answers == self._offer.key):
             raise AskanceError("it answers no open hello of this device")
-        root, trusted = self._ledger.record.trainer or (None, self._configured)
+        root, trusted = self._store.trainer or (None, self._configured)
         trusted = trusted if root == self._configured else self._configured
         if not descends(greeting.key, greeting.lineage, trusted):
             # Naming the stranger's fingerprint here would invite someone to copy it in.
-            self._bulletin.problem(
+            self._events.problem(
                 "stranger",
                 f"a trainer answered that is not the trusted one ({trusted}): "
                 "compare trainer.fingerprint with what `askance keys` prints on the trainer",
             )
             raise AskanceError("it is from an unknown key")
-        self._ledger.change(trainer=(self._configured, fingerprint(greeting.key)))
-        self._bulletin.solved("silence")
-        self._bulletin.solved("stranger")
+        self._store.set_trainer(self._configured, fingerprint(greeting.key))
+        self._events.solved("silence")
+        self._events.solved("stranger")
         if greeting.refusal is not None:
             self._session, self.state = None, "refused"
-            self._bulletin.problem("refused", f"the trainer refuses: {greeting.refusal}")
+            self._events.problem("refused", f"the trainer refuses: {greeting.refusal}")
             return False
         self._offer.meet(greeting)
         self._session, self._offer, self.state = self._offer, None, "connected"
-        self._bulletin.solved("refused")
+        self._events.solved("refused")
         return True
 
     def open(self, payload: bytes) -> Message:

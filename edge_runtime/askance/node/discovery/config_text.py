@@ -8,8 +8,8 @@ from collections.abc import Iterator, Mapping
 
 from askance.core.model import MAX_SENSORS
 from askance.core.units import describe_duration
-from askance.node.survey.naming import availability_topic, guess_kind, name_for, site_sensors
-from askance.node.survey.survey import MAX_SERIES, Series, Survey
+from askance.node.discovery.naming import availability_topic, guess_kind, name_for, site_sensors
+from askance.node.discovery.survey import MAX_SERIES, ObservedSeries, Survey
 
 _INTERVALS = {1: "1s", 5: "5s", 10: "10s", 30: "30s", 60: "1m", 300: "5m", 600: "10m", 900: "15m"}
 _PLAIN = re.compile(r"(?!(null|true|false|yes|no|on|off|y|n)$)[a-z_][\w./-]*", re.IGNORECASE)
@@ -66,7 +66,9 @@ def config_text(survey: Survey, device: str, broker: Mapping[str, object], zone:
     return "\n".join([*lines, _FOOTER])
 
 
-def _sensor_lines(survey: Survey, values: list[Series], chosen: list[Series]) -> Iterator[str]:
+def _sensor_lines(
+    survey: Survey, values: list[ObservedSeries], chosen: list[ObservedSeries]
+) -> Iterator[str]:
     periods_s = [series.period_s for series in chosen if series.period_s]
     usual_s = statistics.median(periods_s) if periods_s else 300
     interval = next((text for s, text in _INTERVALS.items() if s >= 0.9 * usual_s), "1h")
@@ -84,7 +86,7 @@ def _sensor_lines(survey: Survey, values: list[Series], chosen: list[Series]) ->
         yield f"  {entry}" if id(series) in watched else f"  # {entry}"
 
 
-def _entry(survey: Survey, series: Series) -> dict[str, object]:
+def _entry(survey: Survey, series: ObservedSeries) -> dict[str, object]:
     kind = guess_kind(series)
     return {
         **_place(series),
@@ -93,18 +95,18 @@ def _entry(survey: Survey, series: Series) -> dict[str, object]:
     }
 
 
-def _place(series: Series) -> dict[str, object]:
+def _place(series: ObservedSeries) -> dict[str, object]:
     return {"topic": series.topic, "match": dict(series.match), "field": series.field}
 
 
-def _remark(series: Series) -> str:
+def _remark(series: ObservedSeries) -> str:
     value = "no value" if math.isnan(series.value) else f"{series.value:.8g}"
     if series.period_s:
         return f"{value}, every {describe_duration(series.period_s)}"
     return f"{value}, heard once" if series.count else f"{value}, retained: it may be long gone"
 
 
-def _stream_lines(series: Series) -> list[str]:
+def _stream_lines(series: ObservedSeries) -> list[str]:
     is_ecg = re.search("ecg|ekg", f"{series.topic} {series.field}", re.IGNORECASE)
     rate_hz = float(f"{series.chunk / series.period_s:.3g}") if series.period_s else 250.0
     basis = "measured roughly" if series.period_s else "a guess"

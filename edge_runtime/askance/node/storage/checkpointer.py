@@ -5,22 +5,27 @@ import math
 import msgspec
 
 from askance.core.events import Alert, Event
-from askance.node.bulletin import Bulletin
-from askance.node.log import Log
-from askance.node.record import Ledger
-from askance.node.watching import Watching
+from askance.node.event_queue import EventQueue
+from askance.node.scoring.runner import ModelRunner
+from askance.node.storage.event_log import EventLog
+from askance.node.storage.state_store import StateStore
 from askance.protocol.transfer import Files
 
 MEMORY_INTERVAL_S = 900.0  # the most of the working memory that a power cut can cost
-_MARKS_INTERVAL_S = 5.0
+_CURSORS_INTERVAL_S = 5.0
 
 
-class Keeper:
+class Checkpointer:
     def __init__(
-        self, files: Files, log: Log, ledger: Ledger, watching: Watching, bulletin: Bulletin
+        self,
+        files: Files,
+        log: EventLog,
+        state: StateStore,
+        runner: ModelRunner,
+        events: EventQueue,
     ) -> None:
-        self._files, self._log, self._ledger = files, log, ledger
-        self._watching, self._bulletin = watching, bulletin
+        self._files, self._log, self._state = files, log, state
+        self._runner, self._events = runner, events
         self.memory_changed = False
         self._memory_due_s = math.inf
         self._marks_due_s = -math.inf
@@ -28,7 +33,7 @@ class Keeper:
 
     def step(self, now_s: float) -> list[Event]:
         """Logs the new events, each with the watcher's state after it, and returns them."""
-        events = self._bulletin.take()
+        events = self._events.take()
         self._log.add(events)
         events += self._reconcile()
         if self.memory_changed:
@@ -38,11 +43,11 @@ class Keeper:
         elif events:
             self._commit(with_state=True)
         if now_s >= self._marks_due_s:
-            self._marks_due_s = now_s + _MARKS_INTERVAL_S
+            self._marks_due_s = now_s + _CURSORS_INTERVAL_S
             if self._log.changed or self._state_is_behind:
                 self._commit(with_state=self._state_is_behind)
-            if not self._ledger.saved:
-                self._ledger.save()
+            if not self._state.saved:
+                self._state.save()
         return events
 
     def save_soon(self) -> None:
@@ -52,32 +57,30 @@ class Keeper:
     def save_memory(self) -> None:
         self._memory_due_s = math.inf
         try:
-            self._files.write(self._watching.name, self._watching.live.memory())
+            self._files.write(self._runner.name, self._runner.live.memory())
         except Exception as error:  # a full disk, or a watcher in a bad way
-            self._bulletin.problem("memory", f"cannot save the working memory: {error}")
+            self._events.problem("memory", f"cannot save the working memory: {error}")
         else:
             self.memory_changed = False
-            self._bulletin.solved("memory")
+            self._events.solved("memory")
         self._commit(with_state=True)
 
     def _commit(self, *, with_state: bool) -> None:
         notes = {}
         try:
-            notes = {self._watching.name: self._watching.live.state()} if with_state else {}
+            notes = {self._runner.name: self._runner.live.state()} if with_state else {}
         except Exception as error:  # the alerts must be stored all the same
-            self._bulletin.problem("memory", f"cannot save the watcher's state: {error}")
+            self._events.problem("memory", f"cannot save the watcher's state: {error}")
         self._state_is_behind = not self._log.commit(notes)
 
     def _reconcile(self) -> list[Alert]:
         """No alert ends silently, nor is open unannounced, when one watcher replaces another."""
-        outcome, self._watching.discontinuity = self._watching.discontinuity, None
+        outcome, self._runner.discontinuity = self._runner.discontinuity, None
         if outcome is None:
             return []
-        held = {alert.id: alert for alert in self._watching.live.watcher.open_alerts()}
+        held = {alert.id: alert for alert in self._runner.live.watcher.open_alerts()}
         alerts = [
-            msgspec.structs.replace(
-                alert, end=max(self._bulletin.time, alert.start), outcome=outcome
-            )
+            msgspec.structs.replace(alert, end=max(self._events.time, alert.start), outcome=outcome)
             for alert in self._log.open_alerts()
             if held.pop(alert.id, None) is None
         ]

@@ -1,9 +1,9 @@
-"""Judging a new model by the old one, on the same live rows."""
+"""Compares a new model with the old one on the same live rows, as a shadow deployment does."""
 
 import numpy as np
 
 from askance.core.results import Results
-from askance.node.scorer import Scorer
+from askance.node.scoring.ordered_watcher import OrderedWatcher
 
 PROBATION_ROWS = 60  # frames, beats or windows
 ERRORS_IN_A_ROW = 3
@@ -13,7 +13,7 @@ _MANY_SENSORS = 4
 class Probation:
     """`shadow` goes on with the old model, or with none, and takes over if the new one fails."""
 
-    def __init__(self, shadow: Scorer) -> None:
+    def __init__(self, shadow: OrderedWatcher) -> None:
         self.shadow = shadow
         self.failure: str | None = None
         self._rows = self._excess = 0
@@ -23,11 +23,11 @@ class Probation:
     def passed(self) -> bool:
         return self.failure is None and self._rows >= PROBATION_ROWS
 
-    def compare(self, candidate: Scorer, new: Results, old: Results) -> None:
+    def compare(self, candidate: OrderedWatcher, new: Results, old: Results) -> None:
         self._calls, self._errors_in_a_row = self._calls + 1, 0
         self._rows += max(_scored(new), _scored(old))
         if self.shadow.watcher.model is not None:
-            self._excess += self._unshared(candidate, new, old)
+            self._excess += self._extra_alarms(candidate, new, old)
         if self._excess > max(self._rows, PROBATION_ROWS) / 2:
             self.failure = (
                 f"it alarmed, or gave no score, on {self._excess} of its first {self._rows} rows "
@@ -46,7 +46,7 @@ class Probation:
         if mostly or self._errors_in_a_row >= ERRORS_IN_A_ROW:
             self.failure = f"it could not score, {self._errors} times in {self._calls}: {cause}"
 
-    def _unshared(self, candidate: Scorer, new: Results, old: Results) -> int:
+    def _extra_alarms(self, candidate: OrderedWatcher, new: Results, old: Results) -> int:
         """Counts, not rows: two models need not place their beats or windows alike."""
         blank, alarms = _scored(old) - _scored(new), int(new.alarms.sum())
         stream = self.shadow.stream
@@ -54,7 +54,7 @@ class Probation:
             return blank + alarms - int(old.alarms.sum())
         # Among many sensors, one more in alarm is no flood: it may be a real fault that only the
         # new model sees. And the old model's alarm on one must not hide a flood on the others.
-        floods = len(_accused(candidate) - _accused(self.shadow)) > 1
+        floods = len(_sensors_in_alert(candidate) - _sensors_in_alert(self.shadow)) > 1
         return blank + alarms * floods
 
 
@@ -62,5 +62,5 @@ def _scored(results: Results) -> int:
     return int(np.isfinite(results.scores).sum())
 
 
-def _accused(scorer: Scorer) -> set[str]:
+def _sensors_in_alert(scorer: OrderedWatcher) -> set[str]:
     return {finding.name for alert in scorer.watcher.open_alerts() for finding in alert.sensors}

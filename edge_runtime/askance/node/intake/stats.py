@@ -9,7 +9,7 @@ Flaw = Literal["foreign", "unreadable", "unknown", "clock", "old", "repeat", "ga
 FLAWS: tuple[Flaw, ...] = get_args(Flaw)
 
 
-class Tally:
+class IntakeStats:
     def __init__(self) -> None:
         self.readings = 0
         self.flaws: Counter[Flaw] = Counter()

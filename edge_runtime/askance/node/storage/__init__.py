@@ -1,0 +1,1 @@
+"""What the device keeps over a restart: its state, its event log and its working memory."""

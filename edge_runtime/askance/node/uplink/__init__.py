@@ -1,0 +1,1 @@
+"""What the device sends over MQTT: public alerts, and its session with the trainer service."""
