@@ -30,7 +30,7 @@ from askance.node.intake.settings import SensorSettings
 from askance.node.settings import TrainerSettings
 from askance_trainer.demo import building
 from askance_trainer.fleet import devices
-from askance_trainer.fleet.records import Records, open_records
+from askance_trainer.fleet.store.fleet_store import FleetStore, open_store
 from benchmarks.dask_cluster import Cluster, start_cluster
 from benchmarks.table import print_table
 from tests.support.broker import start_broker
@@ -45,25 +45,25 @@ def measure(count: int, model: bytes) -> list[object]:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         broker = stack.enter_context(start_broker(folder))
         cluster = stack.enter_context(start_cluster(folder, 2))
-        records = stack.enter_context(open_records(folder / "fleet"))
+        store = stack.enter_context(open_store(folder / "fleet"))
         (folder / "site.model").write_bytes(model)
         settings = {"broker": {"url": broker.url}, "dask_scheduler": cluster.address}
         (folder / "trainer.yaml").write_text(yaml.safe_dump(settings))
         for number in range(count):
             key = load_identity(folder / f"d{number}").fingerprint
-            devices.approve(records, f"d{number}", key, None)
+            devices.approve(store, f"d{number}", key, None)
         _start_devices(stack, folder, broker.url, count)
 
         started = time.monotonic()
         service = stack.enter_context(running("serve", folder / "trainer.yaml"))
-        peak_bytes = _wait(records, cluster, count, psutil.Process(service.process.pid))
+        peak_bytes = _wait(store, cluster, count, psutil.Process(service.process.pid))
         seconds = time.monotonic() - started
         return [
             count,
-            _updated(records),
-            _jobs(records, "state = 'declined'"),
-            _jobs(records, "1"),
-            _jobs(records, "attempts > 1"),
+            _updated(store),
+            _jobs(store, "state = 'declined'"),
+            _jobs(store, "1"),
+            _jobs(store, "attempts > 1"),
             round(seconds),
             seconds / count,
             round(peak_bytes / 1e6),
@@ -71,23 +71,24 @@ def measure(count: int, model: bytes) -> list[object]:
         ]
 
 
-def _wait(records: Records, cluster: Cluster, count: int, service: psutil.Process) -> int:
+def _wait(store: FleetStore, cluster: Cluster, count: int, service: psutil.Process) -> int:
     """Gives the service's peak resident memory."""
     peak_bytes = 0
-    while _updated(records) + _jobs(records, "state = 'declined'") < count:
+    while _updated(store) + _jobs(store, "state = 'declined'") < count:
         peak_bytes = max(peak_bytes, service.memory_info().rss)
-        if _jobs(records, "state = 'released'") >= count // 2:
+        if _jobs(store, "state = 'released'") >= count // 2:
             cluster.workers[0].kill()
         time.sleep(0.1)
     return peak_bytes
 
 
-def _updated(records: Records) -> int:
-    return records.value("SELECT count(*) FROM releases WHERE number AND state = 'probation'")
+def _updated(store: FleetStore) -> int:
+    query = "SELECT count(*) FROM releases WHERE number AND state = 'probation'"
+    return store.database.execute(query).fetchone()[0]
 
 
-def _jobs(records: Records, condition: str) -> int:
-    return records.value(f"SELECT count(*) FROM jobs WHERE {condition}")
+def _jobs(store: FleetStore, condition: str) -> int:
+    return store.database.execute(f"SELECT count(*) FROM jobs WHERE {condition}").fetchone()[0]
 
 
 def _start_devices(stack: ExitStack, folder: Path, url: str, count: int) -> None:

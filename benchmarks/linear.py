@@ -6,8 +6,8 @@ from torch import Tensor, nn
 from askance.protocol.bundle import encode_bundle
 from askance_trainer.models.autoencoder import Autoencoder, Code
 from askance_trainer.recipes.job import Job
-from askance_trainer.recipes.windows.lesson import Lesson
 from askance_trainer.recipes.windows.recipe import LATENT, finish
+from askance_trainer.recipes.windows.training_set import TrainingSet
 
 
 class PrincipalComponents(Autoencoder):
@@ -29,6 +29,6 @@ class PrincipalComponents(Autoencoder):
 
 
 def linear_model(job: Job) -> bytes:
-    lesson = Lesson.of(job)
+    lesson = TrainingSet.of(job)
     trained_on = torch.from_numpy(lesson.values[: len(lesson.values) * 4 // 5])
     return encode_bundle(finish(job, lesson, PrincipalComponents(trained_on)).bundle)

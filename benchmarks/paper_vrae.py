@@ -27,8 +27,8 @@ from askance_trainer.models.autoencoder import Autoencoder
 from askance_trainer.recipes.job import Job
 from askance_trainer.recipes.windows.detectors import Wasserstein
 from askance_trainer.recipes.windows.groups import CLUSTERINGS, fit_detector, smaller_cluster
-from askance_trainer.recipes.windows.lesson import Lesson
 from askance_trainer.recipes.windows.recipe import finish, learn
+from askance_trainer.recipes.windows.training_set import TrainingSet
 from askance_trainer.replay.run import replay
 from benchmarks import ecg5000
 from benchmarks.table import print_table
@@ -48,14 +48,14 @@ def paper_network(**changes: object) -> tuple[Job, Autoencoder]:
     values = {**load_config(CONFIG).training, **changes}
     with progress_bar() as progress:
         job = ecg5000.job(read_section(values, TrainingSettings))
-        return job, learn(dataclasses.replace(job, progress=progress), Lesson.of(job))
+        return job, learn(dataclasses.replace(job, progress=progress), TrainingSet.of(job))
 
 
 def exported(job: Job, network: Autoencoder, detector: str) -> bytes:
     job = dataclasses.replace(
         job, training=msgspec.structs.replace(job.training, detector=detector)
     )
-    return encode_bundle(finish(job, Lesson.of(job), network).bundle)
+    return encode_bundle(finish(job, TrainingSet.of(job), network).bundle)
 
 
 def _measures(scores: np.ndarray, verdicts: np.ndarray) -> list[float]:

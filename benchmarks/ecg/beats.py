@@ -45,8 +45,8 @@ def main() -> None:
     for title, (lead, rate_hz) in INPUTS.items():
         counts = {name: np.zeros(3, int) for name in FINDERS}
         for record in unpaced(lead):
-            for name, finder in FINDERS.items():
-                found = finder(resampled(record.recording, rate_hz))
+            for name, detector in FINDERS.items():
+                found = detector(resampled(record.recording, rate_hz))
                 hits = np.count_nonzero(match(found, record.beat_times) >= 0)
                 counts[name] += (hits, len(found), len(record.beat_times))
         for name, (hits, claimed, true) in counts.items():

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import rel_entr
 
 from askance.core.arrays import Array, Arrays
-from askance.core.selection.reader import Reader
+from askance.core.selection.scheduler import ReadScheduler
 from askance.core.selection.settings import Policy, SelectionSettings
 from askance.core.selection.statistics import selection_statistics
 from askance.core.units import Duration
@@ -57,14 +57,16 @@ def _noisy(field: Array, count: int, random: np.random.Generator) -> Array:
     return field + random.normal(0, NOISE, (count, len(field)))
 
 
-def _reader(share: float, policy: Policy, statistics: Arrays, seed: int) -> Reader:
+def _reader(share: float, policy: Policy, statistics: Arrays, seed: int) -> ReadScheduler:
     # No revisit time: the paper has none. Only the default consults the statistics.
     settings = SelectionSettings(share, policy, revisit_s=Duration(1e6), seed=seed)
     names = [str(place) for place in range(SIDE**2)]
-    return Reader(names, 1.0, settings, statistics=statistics if policy == "uncertainty" else None)
+    return ReadScheduler(
+        names, 1.0, settings, statistics=statistics if policy == "uncertainty" else None
+    )
 
 
-def _follow(agent: Agent, reader: Reader, frames: Array) -> tuple[Array, Array]:
+def _follow(agent: Agent, reader: ReadScheduler, frames: Array) -> tuple[Array, Array]:
     """The field at each step, as the SAE rebuilds it and as the reader estimates it."""
     rebuilt = [agent.learner.rebuild(agent.remembered()[-1:])[0]]
     estimated = rebuilt.copy()

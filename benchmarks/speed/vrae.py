@@ -21,8 +21,8 @@ from askance_trainer.fitting.settings import TrainingSettings
 from askance_trainer.models.autoencoder import Autoencoder
 from askance_trainer.recipes.job import Job
 from askance_trainer.recipes.windows.graph import Latent
-from askance_trainer.recipes.windows.lesson import Lesson
 from askance_trainer.recipes.windows.recipe import find_others
+from askance_trainer.recipes.windows.training_set import TrainingSet
 from askance_trainer.training import train_model
 from benchmarks import ecg5000
 from benchmarks.paper_vrae import exported, paper_network
@@ -35,7 +35,7 @@ TURN = 100
 
 def _eager(job: Job, network: Autoencoder) -> Score:
     """Only the encoder and the median distance, to the references that the export has."""
-    lesson = Lesson.of(job)
+    lesson = TrainingSet.of(job)
     latent = Latent.of(network, lesson.values, lesson.mask)
     ordinary = ~find_others(job, "wasserstein", lesson, latent)
     references = torch.from_numpy(np.hstack([latent.mean, latent.spread])[ordinary])

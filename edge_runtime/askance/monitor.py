@@ -14,11 +14,12 @@ from askance.adapters.inference import Provider
 from askance.adapters.models import load_model, read_model_file
 from askance.adapters.zone import check_zone, system_zone
 from askance.core.arrays import Array
+from askance.core.descriptors import Kind
 from askance.core.errors import AskanceError
 from askance.core.events import Alert, Event, Verdict
-from askance.core.inputs import as_numbers, as_seconds, in_order
+from askance.core.inputs import as_numbers, as_seconds, to_columns
 from askance.core.kinds import make_watcher
-from askance.core.model import Kind, Model
+from askance.core.model import Model
 from askance.core.results import Result, Results
 from askance.core.settings import WatchSettings
 
@@ -36,7 +37,7 @@ class Monitor:
         stream = model.card.stream
         if timezone is not None:
             check_zone(timezone)
-        if stream.kind == "sensors":
+        if stream.descriptor.is_table:
             stream = msgspec.structs.replace(stream, zone=timezone or system_zone())
         if rate_hz is not None:
             if not (stream.is_waveform and 0 < rate_hz < math.inf):
@@ -44,8 +45,9 @@ class Monitor:
             stream = msgspec.structs.replace(stream, period_s=1 / rate_hz)
         plain = model.card.settings if settings is None else settings
         self._watcher = make_watcher(stream, WatchSettings.from_plain(plain), model)
+        self._is_table = stream.descriptor.is_table
         self._columns = {name: index for index, name in enumerate(stream.sensors)}
-        self._frame_shape = (len(stream.sensors),) if stream.kind == "sensors" else None
+        self._frame_shape = (len(stream.sensors),) if stream.descriptor.is_table else None
         self._origin_s, self._rows = 0.0, 0  # the times of rows that come without their own
         self.model = model
         self.kind: Kind = stream.kind
@@ -129,12 +131,12 @@ class Monitor:
         return self._watcher.verdict(alert_id, verdict, time)
 
     def _in_order(self, values: Any) -> Array:
-        return in_order(values, self._columns) if self.kind == "sensors" else as_numbers(values)
+        return to_columns(values, self._columns) if self._is_table else as_numbers(values)
 
     def _checked(self, rows: Array, times: ArrayLike | None) -> tuple[Array, Array]:
         if self._watcher.stream.is_waveform:
             raise AskanceError(f"a model of kind {self.kind} takes push_samples")
-        if self.kind == "sensors":
+        if self._is_table:
             rows = rows.reshape(0, len(self.sensors)) if rows.shape == (0,) else rows
             self._check_width(rows)
             if times is None:

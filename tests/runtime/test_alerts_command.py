@@ -2,7 +2,6 @@
 
 import contextlib
 import json
-import os
 import shutil
 import tempfile
 from pathlib import Path
@@ -14,23 +13,7 @@ from askance.cli.main import main
 from askance.core.events import Notice
 from askance.protocol.entries import write_event
 from askance.protocol.messages import Entry, Position
-
-NOBODY = 65534
-
-
-@contextlib.contextmanager
-def read_only(folder):
-    """Root may write anything, so it steps down meanwhile."""
-    for path in folder.iterdir():
-        path.chmod(0o444)
-    folder.chmod(0o555)
-    user = os.geteuid()
-    os.seteuid(user or NOBODY)
-    try:
-        yield
-    finally:
-        os.seteuid(user)
-        folder.chmod(0o755)
+from support.permissions import read_only
 
 
 def listed(config, capsys):

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from askance.core.framing.site_clock import SiteClock
-from askance.core.framing.source_clock import Message
+from askance.core.framing.source_clock import SourceReadings
 from askance.core.model import Stream
 from askance.node.actions import Now
 from askance.node.intake.sensors import SensorIntake
@@ -271,7 +271,7 @@ def test_whatever_the_stamps_each_reading_is_placed_once_or_counted(steps, laten
     for number, (source, step, wait) in enumerate([*steps, (0, np.nan, 100)]):
         now, stamp = now + wait, stamps[source] + step
         stamps[source] += np.nan_to_num(step)
-        message = Message(source, stamp, now, np.array([source]), np.array([number]))
+        message = SourceReadings(source, stamp, now, np.array([source]), np.array([number]))
         placed += [part.readings() for part in clock.place([message], now, TODAY)]
         left_out += clock.left_out
     numbers = np.concatenate([readings.values for readings in placed])

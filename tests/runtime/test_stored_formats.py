@@ -69,10 +69,10 @@ def test_a_model_of_ready_cut_windows_still_scores(stored):
 def test_the_service_finds_its_devices_alerts_releases_and_commands(stored):
     pytest.importorskip("askance_trainer")
     from askance_trainer.fleet import commands, entries, overview, releases
-    from askance_trainer.fleet.records import open_records
+    from askance_trainer.fleet.store.fleet_store import open_store
 
     facts = unpack((stored / "facts").read_bytes(), dict)
-    with open_records(stored / "fleet") as records:
+    with open_store(stored / "fleet") as records:
         for device in overview.status(records, 0)["devices"]:
             known = facts.pop(device["device"])
             assert (device["model"], device["fingerprint"]) == (

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from askance.core.ecg.beats import WAVE
-from askance.core.ecg.shapes import centred, line_up, outline
+from askance.core.ecg.shapes import align, centred, morphology_of
 from askance.core.events import Alert
 from askance.core.kinds import make_watcher
 from askance.core.model import Card, Model, Stream
@@ -99,8 +99,8 @@ def median_model():
     ecg, watcher = heart(steady(40)), new_watcher()
     feed(watcher, ecg.values, ecg.times)
     waves = watcher.examples()["beats"][:, :WAVE].astype(float)
-    template = np.median(line_up(waves, np.median(centred(waves), axis=0)).beats, axis=0)
-    spec = {"width": float(outline(template[None]).widths[0]), "misfit": 0.08}
+    template = np.median(align(waves, np.median(centred(waves), axis=0)).beats, axis=0)
+    spec = {"width": float(morphology_of(template[None]).widths[0]), "misfit": 0.08}
     card = Card(stream=watcher.stream, architecture="sae", examples=40, parameters=0, spec=spec)
     arrays = {"template": template, "normal_beat": np.median(waves, axis=0)}
     return Model("median", card, arrays, _MedianBeat(template))

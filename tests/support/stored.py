@@ -42,7 +42,7 @@ def live_a_little(world, kind, stream, values, times):
 
     Gives the device, and how many of the rows it has been fed.
     """
-    world.workers.train = functools.partial(train, seat=0)
+    world.workers.train = functools.partial(train, worker_index=0)
     node = world.add(kind, None)
     node.stream, node.make_watcher = stream, make_watcher
     node.start()

@@ -12,7 +12,6 @@ import sqlite3
 import numpy as np
 from paho.mqtt.client import topic_matches_sub
 
-from askance.adapters.database import transaction
 from askance.adapters.folder import Folder
 from askance.adapters.key_file import load_identity
 from askance.adapters.log_store import LogStore
@@ -26,8 +25,8 @@ from askance.node.scoring.ordered_watcher import StreamConfig
 from askance.node.scoring.probation import PROBATION_ROWS
 from askance.node.storage.event_log import MAX_ENTRIES
 from askance_trainer.fleet import devices, overview, rollouts
-from askance_trainer.fleet.records import open_records
 from askance_trainer.fleet.service import SUBSCRIPTIONS, Service
+from askance_trainer.fleet.store.fleet_store import open_store
 
 from . import toy
 
@@ -176,8 +175,8 @@ class World:
 
     def start_service(self):
         self.kill_service()
-        self.records = self._open.enter_context(open_records(self.folder / "fleet"))
-        self.service = Service(self.identity(), self.records, self.workers, lambda: None)
+        self.store = self._open.enter_context(open_store(self.folder / "fleet"))
+        self.service = Service(self.identity(), self.store, self.workers, lambda: None)
         self.send(*self.service.connected())
 
     def kill_service(self):
@@ -191,23 +190,23 @@ class World:
 
     @contextlib.contextmanager
     def operator(self):
-        with open_records(self.folder / "fleet") as records, transaction(records.database):
-            yield records
+        with open_store(self.folder / "fleet") as store, store.transaction():
+            yield store
 
     def add(self, name="plant", model=toy.model(), *, trainer=TRUSTED, approved=True, group=None):  # noqa: B008
         node = self.nodes[name] = Node(self, name, model, trainer)
         if approved:
-            with self.operator() as records:
-                devices.approve(records, name, node.fingerprint, group)
+            with self.operator() as store:
+                devices.approve(store, name, node.fingerprint, group)
         return node.start()
 
     def release(self, node, data):
-        with self.operator() as records:
-            return rollouts.release_to(records, node.name, data, "a test", self.now.wall)
+        with self.operator() as store:
+            return rollouts.release_to(store, node.name, data, "a test", self.now.wall)
 
     def history(self, node, kind):
-        with self.operator() as records:
-            return [item for item in overview.history(records, node.name) if item["type"] == kind]
+        with self.operator() as store:
+            return [item for item in overview.history(store, node.name) if item["type"] == kind]
 
     def states(self, node):
         return {item["number"]: item["state"] for item in self.history(node, "release")}
@@ -263,12 +262,17 @@ class World:
             self.step()
         raise AssertionError("messages go round for ever")
 
+    def sql(self, statement):
+        return self.store.database.execute(statement).fetchall()
+
+    def count(self, rows):
+        return self.sql(f"SELECT count(*) FROM {rows}")[0][0]
+
     def stored(self, node):
         """The alerts at the service, as (id, end)."""
-        with self.operator() as records:
-            rows = records.rows(
-                "SELECT body FROM entries WHERE device = ? AND alert NOT NULL", node.name
-            )
+        with self.operator() as store:
+            query = "SELECT body FROM entries WHERE device = ? AND alert NOT NULL"
+            rows = store.database.execute(query, [node.name]).fetchall()
         return [(body["id"], body["end"]) for body in (json.loads(row[0]) for row in rows)]
 
     def check(self, node):

@@ -20,7 +20,7 @@ from askance_trainer.recordings.recording import Recording
 
 
 def check_has_codes(stream: Stream) -> None:
-    if stream.kind not in ("windows", "signal"):
+    if not stream.descriptor.scores_windows:
         raise AskanceError(f"codes are for kinds windows and signal; the model is {stream.kind}")
 
 

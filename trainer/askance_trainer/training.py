@@ -8,9 +8,10 @@ from typing import Any, cast
 import msgspec
 
 from askance.core.arrays import Arrays
+from askance.core.descriptors import KINDS, Kind
 from askance.core.errors import AskanceError
 from askance.core.kinds import check_fit, make_watcher
-from askance.core.model import Kind, Stream
+from askance.core.model import Stream
 from askance.core.settings import WatchSettings
 from askance.core.units import read_section
 from askance.protocol.bundle import decode_bundle, encode_bundle
@@ -78,4 +79,4 @@ def _train(job: Job) -> Retrained:
 
 
 def _recipe(kind: Kind) -> Recipe:
-    return cast(Recipe, importlib.import_module(f"askance_trainer.recipes.{kind}"))
+    return cast(Recipe, importlib.import_module(KINDS[kind].recipe))

@@ -12,11 +12,8 @@ PRIVATE_FILE, ORDINARY_FILE = 0o600, 0o666
 
 
 def mode_for(stream: Stream) -> int:
-    """The mode of a file made from a stream.
-
-    Every kind but `sensors` may be a person's heart or brain, and is for its owner only.
-    """
-    return ORDINARY_FILE if stream.kind == "sensors" else PRIVATE_FILE
+    """The mode of a file made from a stream."""
+    return PRIVATE_FILE if stream.descriptor.personal else ORDINARY_FILE
 
 
 @contextmanager

@@ -30,6 +30,6 @@ def load_model(data: bytes, provider: Provider = "auto", cache_dir: Path | None 
         # On the CPU: it is tiny, and a device keeps one TensorRT engine for a model.
         encoder = OnnxNetwork(bundle.encoder.graph, "cpu", None, bundle.encoder.self_test)
     # A `sensors` model of format 1 is calibrated on loading, from the frames among its weights.
-    migrated = bundle.card.stream.kind == "sensors" and encoder is None
+    migrated = bundle.card.stream.descriptor.is_table and encoder is None
     arrays = bundle.arrays | bundle.weights if migrated else bundle.arrays
     return Model(model_id(data), bundle.card, arrays, network, encoder)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 if TYPE_CHECKING:
-    from askance.adapters.checkup import Checkup
+    from askance.adapters.config_check import CheckResult
 
 
 @click.command("check")
@@ -18,29 +18,29 @@ def command(config: Path, live: bool, duration: str, as_json: bool) -> None:
     """Report every mistake in a config."""
     import msgspec
 
-    from askance.adapters.checkup import check_config
+    from askance.adapters.config_check import check_config
     from askance.adapters.logs import start_logging
     from askance.core.errors import AskanceError
     from askance.core.units import Duration
 
     start_logging("text")
     try:
-        checkup = check_config(config, Duration.parse(duration) if live else None)
+        result = check_config(config, Duration.parse(duration) if live else None)
     except AskanceError as error:
         if as_json:
             click.echo(msgspec.json.encode({"ok": False, "error": str(error)}))
         raise
-    click.echo(msgspec.json.encode(checkup) if as_json else _describe(checkup))
+    click.echo(msgspec.json.encode(result) if as_json else _describe(result))
 
 
-def _describe(checkup: "Checkup") -> str:
+def _describe(result: "CheckResult") -> str:
     from askance.core.units import describe_duration
 
-    rows = [("sensor", "value", "age", "")] if checkup.sensors else []
-    for name, heard in checkup.sensors.items():
+    rows = [("sensor", "value", "age", "")] if result.sensors else []
+    for name, heard in result.sensors.items():
         value = "-" if heard.value is None else f"{heard.value:.8g}"
         age = "-" if heard.age_s is None else describe_duration(round(heard.age_s, 1))
         rows.append((name, value, "retained" if heard.retained else age, heard.note or ""))
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     table = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
-    return "\n".join([checkup.summary, *(f"warning: {w}" for w in checkup.warnings), *table])
+    return "\n".join([result.summary, *(f"warning: {w}" for w in result.warnings), *table])

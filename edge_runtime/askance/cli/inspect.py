@@ -30,7 +30,7 @@ def command(path: Path, as_json: bool) -> None:
         "network": f"{card.architecture}, {card.parameters:,} parameters",
         "examples": f"{card.examples:,}",
     }
-    if stream.kind == "sensors":
+    if stream.descriptor.is_table:
         lines["interval"] = describe_duration(stream.period_s)
         lines["time zone"] = stream.zone or "the site's own"
     elif stream.is_waveform:

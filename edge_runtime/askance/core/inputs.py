@@ -1,7 +1,7 @@
 """Readings and times as Python programs hold them, turned into plain arrays."""
 
 import difflib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import Any
 
@@ -22,7 +22,7 @@ def as_numbers(values: Any, what: str = "numbers") -> Array:
         raise AskanceError(f"expected {what}: {error}") from error
 
 
-def in_order(values: Any, columns: Mapping[str, int]) -> Array:
+def to_columns(values: Any, columns: Mapping[str, int]) -> Array:
     """Readings that have names, as a dict's or pandas' do, go to those sensors' columns."""
     if isinstance(values, Mapping):
         _check_names(values, columns)
@@ -34,6 +34,16 @@ def in_order(values: Any, columns: Mapping[str, int]) -> Array:
     ordered = np.full((*numbers.shape[:-1], len(columns)), np.nan)
     ordered[..., [columns[name] for name in names]] = numbers
     return ordered
+
+
+def column_indices(given: Sequence[str], wanted: Sequence[str]) -> Array:
+    """Where each of the `wanted` columns is among the `given` ones, or -1 if it is absent.
+
+    >>> column_indices(["a", "b"], ["b", "c", "a"]).tolist()
+    [1, -1, 0]
+    """
+    places = {name: index for index, name in enumerate(given)}
+    return np.array([places.get(name, -1) for name in wanted], np.intp)
 
 
 def as_seconds(times: Any, count: int) -> Array:

@@ -1,6 +1,7 @@
-"""Which watcher serves which kind of stream."""
+"""Makes a stream's watcher, and checks that a model fits the stream."""
 
 import difflib
+import pkgutil
 
 import msgspec
 
@@ -15,23 +16,8 @@ def make_watcher(stream: Stream, settings: WatchSettings, model: Model | None = 
     """Imports only the kind asked for, which keeps the device small and quick to start."""
     if model is not None:
         check_fit(stream, model.card.stream)
-    if stream.kind == "ecg":
-        from askance.core.ecg.watcher import EcgWatcher
-
-        return EcgWatcher(stream, settings, model)
-    if stream.kind == "signal":
-        from askance.core.windows.signal import SignalWatcher
-
-        return SignalWatcher(stream, settings, model)
-    if stream.kind == "windows":
-        from askance.core.windows.watcher import WindowWatcher
-
-        return WindowWatcher(stream, settings, model)
-
-    from askance.core.sensors.watcher import SensorWatcher
-
-    watcher = SensorWatcher(stream, settings, model)
-    if settings.selection.budget is None:
+    watcher = pkgutil.resolve_name(stream.descriptor.watcher)(stream, settings, model)
+    if settings.selection.budget is None or not stream.descriptor.is_table:
         return watcher
 
     from askance.core.selection.watcher import SelectingWatcher
@@ -39,7 +25,7 @@ def make_watcher(stream: Stream, settings: WatchSettings, model: Model | None = 
     return SelectingWatcher(watcher, settings)
 
 
-def in_order(stream: Stream, sensors: tuple[str, ...]) -> Stream:
+def with_column_order(stream: Stream, sensors: tuple[str, ...]) -> Stream:
     """The stream with its columns in this order, if they have the same names."""
     same = sorted(sensors) == sorted(stream.sensors)
     return msgspec.structs.replace(stream, sensors=sensors) if same else stream
@@ -49,7 +35,7 @@ def check_fit(stream: Stream, trained_on: Stream) -> None:
     """Refuse a model that was made for another stream. Callers put columns in the model's order."""
     if stream.kind != trained_on.kind:
         raise AskanceError(f"the model is of kind {trained_on.kind}, not {stream.kind}")
-    if stream.kind == "sensors" and stream.sensors != trained_on.sensors:
+    if stream.descriptor.is_table and stream.sensors != trained_on.sensors:
         raise AskanceError(describe_mismatch(stream.sensors, trained_on.sensors))
     if len(stream.sensors) != len(trained_on.sensors):
         raise AskanceError(
@@ -62,7 +48,7 @@ def framing_mismatch(stream: Stream, trained_on: Stream) -> str | None:
     for name, kind in trained_on.kinds.items():
         if (configured := stream.kinds.get(name, "gauge")) != kind:
             return f"{name} has kind {configured}, but the model learned it as kind {kind}"
-    if stream.kind != "sensors" or abs(stream.period_s / trained_on.period_s - 1) <= 0.01:
+    if not stream.descriptor.is_table or abs(stream.period_s / trained_on.period_s - 1) <= 0.01:
         return None
     return (
         f"the interval is {describe_duration(stream.period_s)}, but the model learned from "

@@ -7,8 +7,8 @@ from typing import Any, Literal, Protocol
 import msgspec
 
 from askance.core.arrays import Array, Arrays
+from askance.core.descriptors import KINDS, Kind, KindDescriptor
 
-Kind = Literal["sensors", "ecg", "signal", "windows"]
 Architecture = Literal["sae", "vrae"]
 
 MAX_SENSORS = 1000
@@ -36,8 +36,12 @@ class Stream(msgspec.Struct, frozen=True):
     units: dict[str, str] = {}
 
     @property
+    def descriptor(self) -> KindDescriptor:
+        return KINDS[self.kind]
+
+    @property
     def is_waveform(self) -> bool:
-        return self.kind in ("ecg", "signal")
+        return self.descriptor.is_waveform
 
 
 class Card(msgspec.Struct, frozen=True, kw_only=True):

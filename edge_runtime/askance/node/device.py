@@ -215,7 +215,7 @@ class Device:
 
     def _prune_files(self) -> None:
         request, needed = self._state.updates.request, self._updater.files_needed()
-        needed |= {p.name for p in (request.memory, request.base) if p} if request else set()
+        needed |= {blob.name for blob in request.blobs} if request else set()
         # At the start, a partial file may be of a download that the trainer will offer again.
         if self._blobs is not None and needed != self._blobs and self._state.saved:
             with suppress(OSError):  # the state store says so, when the disk is at fault
@@ -224,7 +224,7 @@ class Device:
 
     def _publish_state(self, status: Status, now_s: float) -> list[Publish]:
         name, sends = self._deps.name, []
-        if self._throttle.due((status.phase, status.model), status.gist(), now_s):
+        if self._throttle.due((status.phase, status.model), status.without_counters(), now_s):
             sends.append(Publish(topic(name, "state"), msgspec.json.encode(status), retain=True))
         mask = self.wanted()
         wanted = b"" if mask is None else mask.tobytes()

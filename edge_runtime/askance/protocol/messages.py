@@ -59,6 +59,10 @@ class Request(Struct, frozen=True):
     memory: BlobRef
     base: BlobRef | None
 
+    @property
+    def blobs(self) -> list[BlobRef]:
+        return [self.memory, self.base] if self.base else [self.memory]
+
 
 class Answer(Struct, frozen=True):
     request: Token

@@ -24,7 +24,7 @@ class Retry:
     def postpone(self, now_s: float) -> None:
         self._due_at = now_s + min(_FIRST_WAIT_S * 1.5 ** min(self.tries - 1, 16), _LONGEST_WAIT_S)
 
-    def hurry(self) -> None:
+    def retry_now(self) -> None:
         self._due_at = -math.inf
 
     def reset(self) -> None:

@@ -31,7 +31,7 @@ class Status(msgspec.Struct, frozen=True, kw_only=True):
     refused_messages: int  # malformed, forged, replayed or foreign, since the process started
     problems: tuple[str, ...]  # what an operator should fix; empty when healthy
 
-    def gist(self) -> "Status":
+    def without_counters(self) -> "Status":
         """Without the figures that change with every row or message."""
         return msgspec.structs.replace(
             self,

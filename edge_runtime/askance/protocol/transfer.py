@@ -92,9 +92,9 @@ class Download:
             "are in use; check that the broker's max_packet_size is at least 64 KB"
         )
 
-    def hurry(self) -> None:
+    def retry_now(self) -> None:
         """A new session began: what was asked in the old one will not come."""
-        self._retry.hurry()
+        self._retry.retry_now()
         self.heard()
 
     def heard(self) -> None:

@@ -1,6 +1,7 @@
 """`askance keys`, `askance alerts` and `askance fleet`, as an operator types them."""
 
 import json
+import shutil
 import sqlite3
 
 import pytest
@@ -9,6 +10,7 @@ import yaml
 from askance.cli.main import main
 from askance.core.events import Notice
 from support import toy
+from support.permissions import read_only
 
 FINGERPRINT = "abcde-fghij-klmno-pqrst-uvw27"
 
@@ -38,6 +40,23 @@ def test_pairing_is_one_command_on_the_trainer_and_one_line_on_the_device(run, c
     for folder in (scratch / "plant", scratch / "fleet"):
         assert folder.stat().st_mode & 0o777 == 0o700
         assert (folder / "key.json").stat().st_mode & 0o777 == 0o600
+
+
+@pytest.mark.parametrize("command", ["fleet alerts", "fleet status", "fleet history plant"])
+def test_a_backup_that_cannot_be_written_is_listed(run, calm_world, scratch, command):
+    node = calm_world.add()
+    calm_world.check(node)
+    assert "No " not in run(command)
+    expected = run(f"{command} --json")
+    (scratch / "backup").mkdir()
+    for name in ("fleet.sqlite", "fleet.sqlite-wal"):
+        shutil.copy(scratch / "fleet" / name, scratch / "backup")
+    (scratch / "trainer.yaml").write_text(
+        "{broker: {url: 'mqtt://127.0.0.1:1'}, state_dir: backup}"
+    )
+    scratch.chmod(0o755)
+    with read_only(scratch / "backup"):
+        assert run(f"{command} --json") == expected
 
 
 def test_a_key_stays_until_it_is_rotated(run):

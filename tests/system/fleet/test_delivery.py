@@ -169,13 +169,13 @@ def test_08_either_end_killed_at_any_moment(scratch, seed):
 def test_08_nothing_is_acknowledged_that_the_service_failed_to_commit(calm_world, monkeypatch):
     world, node = calm_world, calm_world.add()
     world.run(5)
-    store = entries.store
+    store = entries.append
 
     def store_then_fail(*arguments):
         store(*arguments)
         raise sqlite3.OperationalError("database or disk is full")
 
-    monkeypatch.setattr(entries, "store", store_then_fail)
+    monkeypatch.setattr(entries, "append", store_then_fail)
     node.raise_alerts(5)
     world.run(20)
     assert (node.status.undelivered, world.stored(node)) == (10, [])
@@ -204,8 +204,8 @@ def test_09_new_alerts_of_a_device_that_went_back_are_no_duplicates(world, scrat
 
 
 def open_at_service(world):
-    with world.operator() as records:
-        listed = entries.listing(records, None, only_open=True, notices=False, last=99)
+    with world.operator() as store:
+        listed = entries.listing(store, None, only_open=True, notices=False, last=99)
     return [json.loads(body)["id"] for _, body in listed]
 
 

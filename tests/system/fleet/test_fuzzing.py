@@ -59,8 +59,8 @@ def test_no_message_from_a_trusted_peer_brings_down_the_other_end(scratch, monke
         world.step()
         world.step()
         if turn % 50 == 0:
-            with world.operator() as records:
-                commands.add(records, "plant", "retrain", "", 0)
+            with world.operator() as store:
+                commands.add(store, "plant", "retrain", "", 0)
             for line in ("status", "history plant", "alerts --notices"):
                 with (
                     pytest.raises(SystemExit, match="0"),
@@ -82,7 +82,7 @@ def test_17_no_damage_to_the_state_folder_stops_scoring_or_new_alerts(scratch):
     node.stop()
     whole = {path: path.read_bytes() for path in node.folder.iterdir() if path.stem != "key"}
     for _ in range(150):
-        world.records.run("DELETE FROM entries")
+        world.sql("DELETE FROM entries")
         world.traffic.clear()
         for path, data in whole.items():
             path.write_bytes(data)

@@ -14,8 +14,8 @@ from support.world import Disk
 
 
 def ask(world, node):
-    with world.operator() as records:
-        commands.add(records, node.name, "retrain", "", 0)
+    with world.operator() as store:
+        commands.add(store, node.name, "retrain", "", 0)
 
 
 def failing(error, times):
@@ -78,8 +78,8 @@ def test_19_a_job_outlives_a_failed_worker_and_a_killed_service_and_gives_one_re
 
 @pytest.fixture
 def service_disk(world):
-    disk, files = Disk(), world.records.files
-    world.records.files = lambda device: disk.wrap(files(device))
+    disk, files = Disk(), world.store.files
+    world.store.files = lambda device: disk.wrap(files(device))
     return disk
 
 
@@ -110,7 +110,7 @@ def test_17_restarts_on_a_full_disk_use_up_no_attempts(world):
     world.until(lambda: world.workers.tasks)
     disk.full = True
     for trainings in range(1, jobs.MAX_ATTEMPTS + 2):
-        world.records.files = lambda device, files=world.records.files: disk.wrap(files(device))
+        world.store.files = lambda device, files=world.store.files: disk.wrap(files(device))
         world.until(lambda trainings=trainings: len(world.workers.tasks) == trainings)
         world.workers.finish()
         world.run(5)
@@ -179,13 +179,11 @@ def test_20_three_hundred_devices_ask_together(calm_world, monkeypatch):
         node.feed([toy.HOT])
         node.call("verdict", node.raised[0].id, "normal")
     world.set_broker(True)
-    world.until(
-        lambda: world.records.value("SELECT count(*) FROM entries WHERE alert NOT NULL") == 600
-    )
+    world.until(lambda: world.count("entries WHERE alert NOT NULL") == 600)
     assert len(world.workers.tasks) <= 2 * uploads.MAX_UPLOADS_AT_ONCE  # alerts did not queue
-    world.until(lambda: world.records.value("SELECT count(*) FROM releases WHERE number") == 300)
+    world.until(lambda: world.count("releases WHERE number") == 300)
     world.until(lambda: all(node.status.release == 1 for node in nodes))
-    assert len(world.workers.tasks) == world.records.value("SELECT count(*) FROM jobs") == 300
+    assert len(world.workers.tasks) == world.count("jobs") == 300
 
 
 def test_devices_that_vanish_mid_upload_do_not_block_the_rest(calm_world):
@@ -210,7 +208,7 @@ def test_jobs_run_in_order_of_arrival_and_a_retry_goes_to_the_back(calm_world):
     world.workers.held = False
     world.workers.finish()
     world.run(10)
-    assert [row[0] for row in world.records.rows("SELECT device FROM releases")] == [*"abc"]
+    assert [row[0] for row in world.sql("SELECT device FROM releases")] == [*"abc"]
 
 
 @pytest.fixture
@@ -221,23 +219,23 @@ def ward(world):
 
 
 def test_a_rollout_reaches_the_rest_only_after_its_canaries_pass(world, ward):
-    with world.operator() as records:
-        rollout, canaries = rollouts.begin(records, "ward", toy.model(1.1), 2, 0)
+    with world.operator() as store:
+        rollout, canaries = rollouts.begin(store, "ward", toy.model(1.1), 2, 0)
     world.run(200)
     assert {name for name, node in ward.items() if node.status.release} == set(canaries)
-    with world.operator() as records, pytest.raises(AskanceError, match="not every canary"):
-        rollouts.promote(records, rollout, 0)
+    with world.operator() as store, pytest.raises(AskanceError, match="not every canary"):
+        rollouts.promote(store, rollout, 0)
     for name in canaries:
         ward[name].serve_probation()
     world.run(200)
-    with world.operator() as records:
-        assert len(rollouts.promote(records, rollout, 0)) == 2
+    with world.operator() as store:
+        assert len(rollouts.promote(store, rollout, 0)) == 2
     world.until(lambda: all(node.status.release == 1 for node in ward.values()))
 
 
 def test_a_rollout_halts_by_itself_when_a_canary_rejects_it(world, ward):
-    with world.operator() as records:
-        rollout, (failing_one, away) = rollouts.begin(records, "ward", toy.model(3.0), 2, 0)
+    with world.operator() as store:
+        rollout, (failing_one, away) = rollouts.begin(store, "ward", toy.model(3.0), 2, 0)
     ward[away].set_online(False)
     world.until(lambda: ward[failing_one].status.release)
     ward[failing_one].serve_probation()
@@ -245,7 +243,7 @@ def test_a_rollout_halts_by_itself_when_a_canary_rejects_it(world, ward):
     ward[away].set_online(True)
     world.run(200)
     assert not any(node.status.release for node in ward.values())
-    with world.operator() as records:
-        assert overview.status(records, 0)["rollouts"][0]["state"] == "halted"
+    with world.operator() as store:
+        assert overview.status(store, 0)["rollouts"][0]["state"] == "halted"
         with pytest.raises(AskanceError, match=f"halted: {failing_one} rejected it"):
-            rollouts.promote(records, rollout, 0)
+            rollouts.promote(store, rollout, 0)

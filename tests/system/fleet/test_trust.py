@@ -15,8 +15,8 @@ UP, DOWN = "askance/plant/to-trainer", "askance/plant/from-trainer"
 
 
 def order(world, node, verb, alert=""):
-    with world.operator() as records:
-        commands.add(records, node.name, verb, alert, 0)
+    with world.operator() as store:
+        commands.add(store, node.name, verb, alert, 0)
 
 
 def test_an_unpaired_device_scores_but_sends_no_trainer_anything_and_takes_nothing(calm_world):
@@ -98,10 +98,10 @@ def test_14_an_unapproved_device_is_told_why_and_nothing_is_trained_or_stored(wo
     node.feed([toy.CALM] * toy.ENOUGH)
     world.until(lambda: node.status.trainer == "refused")
     assert node.troubled_by(f"askance fleet approve plant {node.fingerprint}")
-    with world.operator() as records:
-        assert overview.status(records, 0)["unapproved"][0]["fingerprint"] == node.fingerprint
-        assert not (world.workers.tasks or records.rows("SELECT * FROM entries"))
-        devices.approve(records, "plant", node.fingerprint, None)
+    with world.operator() as store:
+        assert overview.status(store, 0)["unapproved"][0]["fingerprint"] == node.fingerprint
+        assert not (world.workers.tasks or world.count("entries"))
+        devices.approve(store, "plant", node.fingerprint, None)
     world.until(lambda: node.status.release == 1)
 
 
@@ -144,8 +144,8 @@ def test_14_a_revoked_device_is_cut_off_at_once_and_its_job_dropped(world):
     node = world.add()
     order(world, node, "retrain")
     world.until(lambda: world.workers.tasks)
-    with world.operator() as records:
-        devices.revoke(records, "plant")
+    with world.operator() as store:
+        devices.revoke(store, "plant")
     world.workers.finish()
     node.raise_alerts(2)
     world.until(lambda: node.troubled_by("revoked"))

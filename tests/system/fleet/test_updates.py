@@ -274,10 +274,10 @@ def test_a_device_that_was_away_takes_only_the_latest_release(world):
 
 def test_a_manual_rollback_is_a_new_release_even_of_the_configs_model(world):
     node = world.add()
-    world.until(lambda: world.records.holds("plant", BlobRef.of(OLD, "model")))
+    world.until(lambda: world.store.holds("plant", BlobRef.of(OLD, "model")))
     install(world, node, NEW)
-    with world.operator() as records:
-        rollouts.release_to(records, "plant", releases.earlier_model(records, "plant", None), "", 0)
+    with world.operator() as store:
+        rollouts.release_to(store, "plant", releases.earlier_model(store, "plant", None), "", 0)
     world.until(lambda: node.status.release == 2)
     assert node.status.model == model_id(OLD)
 
@@ -323,12 +323,12 @@ def test_a_watcher_that_keeps_failing_is_reported_and_the_device_lives(world):
 def test_old_models_and_uploads_are_pruned_at_both_ends(calm_world):
     world, node = calm_world, calm_world.add()
     for number in range(1, releases.MODELS_KEPT + 5):
-        with world.operator() as records:
-            commands.add(records, "plant", "retrain", "", 0)
+        with world.operator() as store:
+            commands.add(store, "plant", "retrain", "", 0)
         world.until(lambda number=number: node.status.release == number)
         node.serve_probation()
     world.check(node)
-    kept = world.records.files("plant").names()
+    kept = world.store.files("plant").names()
     assert len(kept) == releases.MODELS_KEPT and all(name.endswith(".model") for name in kept)
     assert len(list(node.folder.glob("*.m*"))) == 2
 

@@ -57,10 +57,10 @@ def test_19_a_local_worker_that_is_frozen_or_killed_is_replaced(tmp_path):
 
 
 def test_19_dask_workers_killed_or_frozen_and_the_scheduler_killed(tmp_path, monkeypatch):
-    def name_worker(task, seat):
+    def name_worker(task, worker_index):
         (tmp_path / task.upload.decode()).write_text(f"{os.getpid()} ")
         time.sleep(600 if task.base else 0)
-        return os.getpid(), seat
+        return os.getpid(), worker_index
 
     def stuck(name):
         future = workers.submit(Task(name.encode(), b"sleep"))

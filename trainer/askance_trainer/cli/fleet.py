@@ -1,4 +1,4 @@
-"""`askance fleet`. Each command reads or writes the service's records, and no more."""
+"""`askance fleet`. Each command reads or writes the service's store, and no more."""
 
 import json
 import time
@@ -12,7 +12,7 @@ import click
 from askance.cli.alerts import listing_options, local_time, print_entries, print_rows, printable
 
 if TYPE_CHECKING:
-    from askance_trainer.fleet.records import Records
+    from askance_trainer.fleet.store.fleet_store import FleetStore
 
 _json_option = click.option("--json", "as_json", is_flag=True, help="Print everything, as JSON.")
 
@@ -35,22 +35,21 @@ def command(context: click.Context, config: Path) -> None:
 
 
 @contextmanager
-def _records(*, writing: bool = True) -> Iterator["Records"]:
+def _store(*, writing: bool = True) -> Iterator["FleetStore"]:
     from contextlib import nullcontext
 
-    from askance.adapters.database import transaction
     from askance.adapters.trainer_config import load_trainer_config
     from askance.core.errors import AskanceError
-    from askance_trainer.fleet.records import open_records
+    from askance_trainer.fleet.store.fleet_store import open_store
 
     path = click.get_current_context().obj
     if not path.exists():
         raise AskanceError(f"there is no {path}; name the trainer's config: askance fleet -c FILE")
     with (
-        open_records(load_trainer_config(path).state_dir) as records,
-        transaction(records.database) if writing else nullcontext(),
+        open_store(load_trainer_config(path).state_dir, read_only=not writing) as store,
+        store.transaction() if writing else nullcontext(),
     ):
-        yield records
+        yield store
 
 
 @command.command()
@@ -61,8 +60,8 @@ def status(as_json: bool) -> None:
     from askance_trainer.fleet import overview
 
     now = time.time()
-    with _records(writing=False) as records:
-        fleet = overview.status(records, now)
+    with _store(writing=False) as store:
+        fleet = overview.status(store, now)
     if as_json:
         click.echo(json.dumps(fleet, indent=2))
         return
@@ -89,12 +88,10 @@ def status(as_json: bool) -> None:
 @listing_options
 def alerts(device: str | None, only_open: bool, notices: bool, last: int, as_json: bool) -> None:
     """The alerts of one device, or of all."""
-    from askance_trainer.fleet import devices, entries
+    from askance_trainer.fleet import entries
 
-    with _records(writing=False) as records:
-        if device is not None:
-            devices.find(records, device)
-        found = entries.listing(records, device, only_open=only_open, notices=notices, last=last)
+    with _store(writing=False) as store:
+        found = entries.listing(store, device, only_open=only_open, notices=notices, last=last)
     print_entries(found, as_json)
 
 
@@ -105,8 +102,8 @@ def history(device: str, as_json: bool) -> None:
     """A device's releases, retraining jobs and commands."""
     from askance_trainer.fleet import overview
 
-    with _records(writing=False) as records:
-        items = overview.history(records, device)
+    with _store(writing=False) as store:
+        items = overview.history(store, device)
     if as_json:
         click.echo(json.dumps(items, indent=2))
         return
@@ -128,9 +125,9 @@ def approve(device: str, fingerprint: str, group: str | None) -> None:
     from askance.adapters.key_file import load_identity, trust_line
     from askance_trainer.fleet import devices
 
-    with _records() as records:
-        devices.approve(records, device, fingerprint, group)
-        line = trust_line(load_identity(records.folder))
+    with _store() as store:
+        devices.approve(store, device, fingerprint, group)
+        line = trust_line(load_identity(store.folder))
     click.echo(f"# {device} is approved. Its config needs this line:\n{line}")
 
 
@@ -138,11 +135,10 @@ def approve(device: str, fingerprint: str, group: str | None) -> None:
 @click.argument("device")
 def revoke(device: str) -> None:
     """Stop trusting a device. Its alerts and history are kept."""
-    from askance_trainer.fleet import devices, jobs
+    from askance_trainer.fleet import devices
 
-    with _records() as records:
-        devices.revoke(records, device)
-        jobs.cancel(records, device, "the device was revoked")
+    with _store() as store:
+        devices.revoke(store, device)
     click.echo(f"{device} is revoked.")
 
 
@@ -153,9 +149,9 @@ def group(name: str, members: tuple[str, ...]) -> None:
     """Move devices into a group."""
     from askance_trainer.fleet import devices
 
-    with _records() as records:
+    with _store() as store:
         for device in members:
-            devices.set_group(records, device, name)
+            devices.set_group(store, device, name)
     click.echo(f"In {name}: {', '.join(members)}.")
 
 
@@ -188,12 +184,12 @@ def release(model: Path, device: str | None, group: str | None, canary: int | No
     if (device is None) == (group is None) or (canary and device):
         raise click.UsageError("give either --device, or --group with or without --canary")
     data = read_model_file(model)
-    with _records() as records:
+    with _store() as store:
         if device is not None:
-            number = rollouts.release_to(records, device, data, "an operator", time.time())
+            number = rollouts.release_to(store, device, data, "an operator", time.time())
             done = f"Release {number} waits for {device}."
         else:
-            rollout, first = rollouts.begin(records, group or "", data, canary, time.time())
+            rollout, first = rollouts.begin(store, group or "", data, canary, time.time())
             done = f"Rollout {rollout} goes to {', '.join(first)}."
             done += f" When they have passed: askance fleet promote {rollout}" if canary else ""
     click.echo(done)
@@ -205,8 +201,8 @@ def promote(rollout: int) -> None:
     """Send a rollout on from its canaries to the rest of the group."""
     from askance_trainer.fleet import rollouts
 
-    with _records() as records:
-        rest = rollouts.promote(records, rollout, time.time())
+    with _store() as store:
+        rest = rollouts.promote(store, rollout, time.time())
     click.echo(f"Rollout {rollout} goes to {', '.join(rest) or 'no other device'}.")
 
 
@@ -215,19 +211,18 @@ def promote(rollout: int) -> None:
 @click.option("--to", type=click.IntRange(0, 10**9), help="A release; 0 is the config's model.")
 def rollback(device: str, to: int | None) -> None:
     """Send a device its previous model again, as a new release."""
-    from askance_trainer.fleet import releases, rollouts
+    from askance_trainer.fleet import rollouts
 
-    with _records() as records:
-        data = releases.earlier_model(records, device, to)
-        number = rollouts.release_to(records, device, data, "a rollback", time.time())
+    with _store() as store:
+        number = rollouts.roll_back(store, device, to, time.time())
     click.echo(f"Release {number} waits for {device}.")
 
 
 def _order(device: str, verb: Literal["normal", "fault", "retrain"], alert: str) -> None:
     from askance_trainer.fleet import commands
 
-    with _records() as records:
-        commands.add(records, device, verb, alert, time.time())
+    with _store() as store:
+        commands.add(store, device, verb, alert, time.time())
     click.echo(f"The command waits for {device}; see `askance fleet history {device}`.")
 
 

@@ -70,11 +70,11 @@ def command(
     config = load_config(config_file) if config_file else None
     settings = config or WatchSettings.from_plain(card.settings)
     if read_fraction or outputs.keys() & {"estimates", "reads"}:
-        if card.stream.kind != "sensors":
+        if not card.stream.descriptor.is_table:
             raise AskanceError("--read-fraction, --estimates and --reads are for kind sensors")
         budget = read_fraction or settings.selection.budget or 1.0
         settings = replace(settings, selection=replace(settings.selection, budget=budget))
-    if "annotations" in outputs and card.stream.kind != "ecg":
+    if "annotations" in outputs and not card.stream.descriptor.scores_beats:
         raise AskanceError("--annotations is for kind ecg")
 
     reading = ReadOptions(config=config, model=card.stream, **options)

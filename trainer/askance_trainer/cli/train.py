@@ -1,14 +1,12 @@
 """`askance train`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
+from askance.core.descriptors import KINDS, Kind
 from askance_trainer.cli.options import FILE, check_outputs, reading_options
-
-if TYPE_CHECKING:
-    from askance.core.model import Kind
 
 
 @click.command("train")
@@ -16,7 +14,7 @@ if TYPE_CHECKING:
 @click.option("-o", "--output", required=True, type=FILE, help="The model file to write.")
 @click.option(
     "--kind",
-    type=click.Choice(["sensors", "ecg", "signal", "windows"]),
+    type=click.Choice(list(KINDS)),
     help="What the data is.  [default: sensors]",
 )
 @click.option("--model", type=click.Choice(["sae", "vrae"]), help="The network to train.")
@@ -26,7 +24,7 @@ if TYPE_CHECKING:
 def command(
     data: tuple[Path, ...],
     output: Path,
-    kind: "Kind | None",
+    kind: Kind | None,
     model: str | None,
     until: str | None,
     seed: int | None,

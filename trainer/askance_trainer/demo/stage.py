@@ -15,7 +15,6 @@ from typing import Any
 import msgspec
 
 from askance.adapters.broker import BrokerSettings
-from askance.adapters.database import transaction
 from askance.adapters.key_file import load_identity
 from askance.adapters.mqtt import Link, Message
 from askance.core.errors import AskanceError
@@ -24,7 +23,7 @@ from askance.protocol.entries import read_event
 from askance.protocol.status import Status
 from askance.protocol.topics import topic
 from askance_trainer.fleet import devices
-from askance_trainer.fleet.records import open_records
+from askance_trainer.fleet.store.fleet_store import open_store
 
 DEVICE = "demo"
 
@@ -118,8 +117,8 @@ def open_stage(device_config: Mapping[str, Any]) -> Iterator[Stage]:
 def _write_configs(folder: Path, url: str, device_config: Mapping[str, Any]) -> None:
     """And pair the two, as `askance keys` and `askance fleet approve` would."""
     trainer, device = (load_identity(folder / name) for name in ("trainer", "device"))
-    with open_records(folder / "trainer") as records, transaction(records.database):
-        devices.approve(records, DEVICE, device.fingerprint, None)
+    with open_store(folder / "trainer") as store, store.transaction():
+        devices.approve(store, DEVICE, device.fingerprint, None)
     paired = {"device": DEVICE, "trainer": {"fingerprint": trainer.fingerprint}, **device_config}
     for name, config in (("trainer", {}), ("device", paired)):
         whole = {"broker": {"url": url}, "state_dir": name, **config}
@@ -130,7 +129,7 @@ def _write_configs(folder: Path, url: str, device_config: Mapping[str, Any]) -> 
 def _running(folder: Path, name: str, command: list[str]) -> Iterator[subprocess.Popen[bytes]]:
     with (folder / f"{name}.log").open("wb") as log:
         process = subprocess.Popen(
-            [sys.executable, "-m", "askance_trainer.demo.tethered", *command],
+            [sys.executable, "-m", "askance_trainer.demo.child_process", *command],
             cwd=folder,
             stdin=subprocess.PIPE,
             stdout=log,

@@ -1,1 +1,1 @@
-"""The trainer service, and the records that it shares with `askance fleet`."""
+"""The trainer service, and the store that it shares with `askance fleet`."""

@@ -49,9 +49,9 @@ class ClusterWorkers:
         self._scout.join(_LOOK_S)
 
     def _run(self, task: Task, deadline: float) -> bytes:
-        client, worker, seat = self._claim(deadline)
+        client, worker, worker_index = self._claim(deadline)
         try:
-            future = client.submit(train, task, seat, workers=[worker], pure=False)
+            future = client.submit(train, task, worker_index, workers=[worker], pure=False)
             done = threading.Event()
             future.add_done_callback(lambda _: done.set())
             while not done.wait(_LOOK_S):

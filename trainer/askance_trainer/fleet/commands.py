@@ -1,52 +1,26 @@
 """Operators' commands, which wait until their device has carried them out."""
 
 import secrets
-from collections.abc import Iterable
 
 from askance.core.errors import AskanceError
 from askance.protocol.limits import MAX_COMMANDS
-from askance.protocol.messages import Command, Outcome, Verb
+from askance.protocol.messages import Command, Verb
 from askance_trainer.fleet import devices
-from askance_trainer.fleet.records import Records
+from askance_trainer.fleet.store.fleet_store import FleetStore
 
 MAX_WAITING = 500
 
 
-def add(records: Records, device: str, verb: Verb, alert: str, wall: float) -> None:
-    devices.find_approved(records, device)
-    known = "SELECT 1 FROM entries WHERE device = ? AND alert = ? AND latest"
-    if verb != "retrain" and not records.row(known, device, alert):
+def add(store: FleetStore, device: str, verb: Verb, alert: str, wall: float) -> None:
+    devices.find_approved(store, device)
+    if verb != "retrain" and not store.entries.latest_of(device, alert):
         raise AskanceError(f"{device} has no alert {alert!r}; `askance fleet alerts` lists them")
-    count = "SELECT count(*) FROM commands WHERE device = ? AND state = 'waiting'"
-    if records.value(count, device) >= MAX_WAITING:
+    if store.commands.count_waiting(device) >= MAX_WAITING:
         raise AskanceError(f"{device} already has {MAX_WAITING} commands waiting")
-    records.run(
-        "INSERT INTO commands VALUES (?, ?, ?, ?, 'waiting', NULL, ?)",
-        secrets.token_hex(8),
-        device,
-        verb,
-        alert,
-        wall,
-    )
-    records.trim("commands", device, 2 * MAX_WAITING)
+    store.commands.add(device, Command(secrets.token_hex(8), verb, alert), wall)
 
 
-def waiting(records: Records, device: str) -> tuple[Command, ...]:
-    rows = records.rows(
-        "SELECT id, verb, alert FROM commands WHERE device = ? AND state = 'waiting'"
-        " ORDER BY rowid LIMIT ?",
-        device,
-        MAX_COMMANDS,
-    )
-    return tuple(Command(*row) for row in rows)
-
-
-def settle(records: Records, device: str, outcomes: Iterable[Outcome]) -> None:
-    for outcome in outcomes:
-        records.run(
-            "UPDATE commands SET state = ?, reason = ? WHERE id = ? AND device = ?",
-            "done" if outcome.error is None else "failed",
-            outcome.error,
-            outcome.command,
-            device,
-        )
+def waiting(store: FleetStore, device: str) -> tuple[Command, ...]:
+    """The oldest ones, as many as fit in a message."""
+    rows = store.commands.waiting(device, MAX_COMMANDS)
+    return tuple(Command(row.id, row.verb, row.alert) for row in rows)

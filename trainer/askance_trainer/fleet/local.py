@@ -13,10 +13,10 @@ from askance_trainer.fleet.task import Task
 class LocalWorkers:
     def __init__(self, size: int, timeout_s: float) -> None:
         self.size, self._timeout_s = size, timeout_s
-        self._workers = [_Worker(seat) for seat in range(size)]
+        self._workers = [_Worker(worker_index) for worker_index in range(size)]
         self._idle: SimpleQueue[int] = SimpleQueue()
-        for seat in range(size):
-            self._idle.put(seat)
+        for worker_index in range(size):
+            self._idle.put(worker_index)
         self._threads = ThreadPoolExecutor(size)
         self._closing = threading.Lock()
         self._closed = False
@@ -34,24 +34,30 @@ class LocalWorkers:
             worker.close()
 
     def _run(self, task: Task) -> bytes:
-        seat = self._idle.get()
+        worker_index = self._idle.get()
         try:
             with self._closing:
-                if self._workers[seat].process.poll() is not None and not self._closed:
-                    self._workers[seat].close()
-                    self._workers[seat] = _Worker(seat)
-            return self._workers[seat].run(task, self._timeout_s)
+                if self._workers[worker_index].process.poll() is not None and not self._closed:
+                    self._workers[worker_index].close()
+                    self._workers[worker_index] = _Worker(worker_index)
+            return self._workers[worker_index].run(task, self._timeout_s)
         finally:
-            self._idle.put(seat)
+            self._idle.put(worker_index)
 
 
 class _Worker:
-    def __init__(self, seat: int) -> None:
+    def __init__(self, worker_index: int) -> None:
         self._pipe, far_end = Pipe()
         handle = far_end.fileno()
         with far_end:
             self.process = subprocess.Popen(
-                [sys.executable, "-m", "askance_trainer.fleet.worker", str(handle), str(seat)],
+                [
+                    sys.executable,
+                    "-m",
+                    "askance_trainer.fleet.worker",
+                    str(handle),
+                    str(worker_index),
+                ],
                 stdin=subprocess.PIPE,
                 pass_fds=[handle],
                 start_new_session=True,  # Ctrl-C is for the service, which then ends its workers

@@ -7,14 +7,14 @@ it raised, and will never log their end.
 from askance.node.actions import Now
 from askance.protocol.messages import OpenAlerts, Report
 from askance_trainer.fleet import entries
-from askance_trainer.fleet.records import Records
+from askance_trainer.fleet.store.fleet_store import FleetStore
 
 _SETTLED_S = 20.0  # longer than a report can be held up behind the entries that followed it
 
 
 class OpenAlertCheck:
-    def __init__(self, records: Records) -> None:
-        self._records = records
+    def __init__(self, store: FleetStore) -> None:
+        self._store = store
         self._none_open_since: dict[str, float] = {}
         self._checked: dict[str, OpenAlerts] = {}
 
@@ -22,11 +22,11 @@ class OpenAlertCheck:
         self._none_open_since.pop(device, None)
         self._checked.pop(device, None)
 
-    def follow(self, device: str, report: Report, now: Now) -> None:
-        stored = entries.position(self._records, device)
+    def apply_report(self, device: str, report: Report, now: Now) -> None:
+        stored = entries.position(self._store, device)
         listed = report.open_alerts or self._infer(device, report, now)
         if listed and listed.stored == stored and listed != self._checked.get(device):
-            entries.set_open(self._records, device, listed.ids, now.wall)
+            entries.set_open(self._store, device, listed.ids, now.wall)
             self._checked[device] = listed
 
     def start_again(self) -> None:
@@ -40,4 +40,4 @@ class OpenAlertCheck:
             return None
         if now.monotonic - self._none_open_since.setdefault(device, now.monotonic) < _SETTLED_S:
             return None
-        return OpenAlerts(entries.position(self._records, device), ())
+        return OpenAlerts(entries.position(self._store, device), ())

@@ -11,8 +11,8 @@ from askance.adapters.signals import stop_requests
 from askance.adapters.systemd import Supervisor
 from askance.adapters.trainer_config import TrainerConfig
 from askance_trainer.fleet.local import LocalWorkers
-from askance_trainer.fleet.records import open_records
 from askance_trainer.fleet.service import SUBSCRIPTIONS, Service
+from askance_trainer.fleet.store.fleet_store import open_store
 from askance_trainer.fleet.task import Workers
 
 _TICK_S = 0.25
@@ -28,10 +28,10 @@ def run_service(config: TrainerConfig) -> None:
     link = Link(config.broker, client_id, SUBSCRIPTIONS, buffer_bytes=_BUFFER_BYTES)
     with ExitStack() as stack:
         stack.enter_context(Folder(config.state_dir).locked())
-        records = stack.enter_context(open_records(config.state_dir))
+        store = stack.enter_context(open_store(config.state_dir))
         stopping = stack.enter_context(stop_requests(link.wake))
         workers = stack.enter_context(closing(_workers(config)))
-        service, supervisor = Service(identity, records, workers, link.wake), Supervisor()
+        service, supervisor = Service(identity, store, workers, link.wake), Supervisor()
         log.info("a device trusts this trainer with: %s", trust_line(identity))
         with link:
             supervisor.ready()

@@ -1,94 +1,83 @@
-"""One model for a group of devices: a few canaries first, and a halt at the first rejection."""
+"""An operator's releases: to one device, or to a group with a few canaries first."""
 
 import logging
-import sqlite3
 
-from askance.adapters.folder import Folder
 from askance.core.errors import AskanceError
 from askance.protocol.bundle import model_id
 from askance.protocol.messages import BlobRef
 from askance.protocol.transfer import prune
 from askance_trainer.fleet import jobs, releases
-from askance_trainer.fleet.records import Records
+from askance_trainer.fleet.store.fleet_store import FleetStore
+from askance_trainer.fleet.store.releases import ReleaseRow
+from askance_trainer.fleet.store.rollouts import RolloutState
 
 log = logging.getLogger(__name__)
 
 
 def release_to(
-    records: Records, device: str, data: bytes, origin: str, wall: float, rollout: int | None = None
+    store: FleetStore,
+    device: str,
+    data: bytes,
+    origin: str,
+    wall: float,
+    rollout: int | None = None,
 ) -> int:
     """An operator's release. A retraining under way would undo it, so that is called off."""
-    number = releases.create(records, device, data, origin, wall, rollout)
-    jobs.cancel(records, device, f"an operator made release {number} meanwhile")
+    number = releases.create(store, device, data, origin, wall, rollout)
+    jobs.cancel(store, device, f"an operator made release {number} meanwhile")
     return number
 
 
+def roll_back(store: FleetStore, device: str, number: int | None, wall: float) -> int:
+    """Sends an earlier model again, and gives the number of that new release."""
+    data = releases.earlier_model(store, device, number)
+    return release_to(store, device, data, "a rollback", wall)
+
+
 def begin(
-    records: Records, group: str, data: bytes, canaries: int | None, wall: float
+    store: FleetStore, group: str, data: bytes, canaries: int | None, wall: float
 ) -> tuple[int, list[str]]:
     """Gives the rollout's number and its first devices. Canaries are those seen most recently."""
-    members = _members(records, group)
+    members = [device.name for device in store.devices.approved_in(group)]
     if not members:
         raise AskanceError(f"no approved device is in a group {group!r}; see `askance fleet group`")
-    records.run(
-        "UPDATE rollouts SET state = 'superseded' WHERE \"group\" = ? AND state = 'canary'", group
-    )
+    for earlier in store.rollouts.with_canaries():
+        if earlier.group == group:
+            store.rollouts.set_state(earlier.id, "superseded")
     blob = BlobRef.of(data, "model")
-    cursor = records.run(
-        "INSERT INTO rollouts VALUES (NULL, ?, ?, ?, ?, NULL, ?)",
-        *(group, blob.name, model_id(data), "canary" if canaries else "promoted", wall),
-    )
-    rollout = cursor.lastrowid or 0
-    waiting = records.rows("SELECT parcel FROM rollouts WHERE state = 'canary'")
-    _files(records).write(blob.name, data)
-    prune(_files(records), {row["parcel"] for row in waiting})
+    state: RolloutState = "canary" if canaries else "promoted"
+    rollout = store.rollouts.add(group, blob.name, model_id(data), state, wall)
+    store.rollout_files().write(blob.name, data)
+    prune(store.rollout_files(), {row.parcel for row in store.rollouts.with_canaries()})
     for device in members[:canaries]:
-        release_to(records, device, data, f"rollout {rollout}", wall, rollout)
+        release_to(store, device, data, f"rollout {rollout}", wall, rollout)
     return rollout, members[:canaries]
 
 
-def promote(records: Records, rollout: int, wall: float) -> list[str]:
+def promote(store: FleetStore, rollout: int, wall: float) -> list[str]:
     """Releases to the rest of the group, once every canary has passed its probation."""
-    row = records.row("SELECT * FROM rollouts WHERE id = ?", rollout)
-    if row is None or row["state"] != "canary":
-        state = ": ".join(filter(None, [row["state"], row["reason"]])) if row else "unknown"
+    row = store.rollouts.get(rollout)
+    if row is None or row.state != "canary":
+        state = ": ".join(filter(None, [row.state, row.reason])) if row else "unknown"
         raise AskanceError(f"rollout {rollout} cannot be promoted; it is {state}")
-    canaries = records.rows("SELECT * FROM releases WHERE rollout = ?", rollout)
-    if unproven := [f"{c['device']} ({c['state']})" for c in canaries if c["tenure"] is None]:
+    canaries = store.releases.of_rollout(rollout)
+    if unproven := [f"{each.device} ({each.state})" for each in canaries if each.tenure is None]:
         raise AskanceError(f"not every canary has passed probation: {', '.join(unproven)}")
-    data, served = _files(records).read(row["parcel"]), {canary["device"] for canary in canaries}
-    rest = [device for device in _members(records, row["group"]) if device not in served]
+    data, served = store.rollout_files().read(row.parcel), {each.device for each in canaries}
+    rest = [each.name for each in store.devices.approved_in(row.group) if each.name not in served]
     for device in rest:
-        release_to(records, device, data, f"rollout {rollout}", wall, rollout)
-    records.run("UPDATE rollouts SET state = 'promoted' WHERE id = ?", rollout)
+        release_to(store, device, data, f"rollout {rollout}", wall, rollout)
+    store.rollouts.set_state(rollout, "promoted")
     return rest
 
 
-def halt(records: Records, rejected: sqlite3.Row) -> bool:
+def halt(store: FleetStore, rejected: ReleaseRow) -> bool:
     """Withdraws the rejected release's rollout from every device that has not yet taken it."""
-    rollout = rejected["rollout"]
-    reason = f"{rejected['device']} rejected it"
-    if not records.run(
-        "UPDATE rollouts SET state = 'halted', reason = ?"
-        " WHERE id = ? AND state IN ('canary', 'promoted')",
-        reason,
-        rollout,
-    ).rowcount:
+    rollout = None if rejected.rollout is None else store.rollouts.get(rejected.rollout)
+    if rollout is None or rollout.state not in ("canary", "promoted"):
         return False
-    records.run(
-        "UPDATE releases SET state = 'withdrawn', reason = ?"
-        " WHERE rollout = ? AND state = 'pending'",
-        reason,
-        rollout,
-    )
-    log.warning("rollout %d halted: %s", rollout, reason)
+    reason = f"{rejected.device} rejected it"
+    store.rollouts.set_state(rollout.id, "halted", reason)
+    store.releases.withdraw_pending(rollout.id, reason)
+    log.warning("rollout %d halted: %s", rollout.id, reason)
     return True
-
-
-def _members(records: Records, group: str) -> list[str]:
-    query = 'SELECT name FROM devices WHERE "group" = ? AND approved ORDER BY seen DESC, name'
-    return [row["name"] for row in records.rows(query, group)]
-
-
-def _files(records: Records) -> Folder:
-    return Folder(records.folder / "rollouts")

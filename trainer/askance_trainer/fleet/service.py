@@ -1,10 +1,8 @@
 """The trainer service as a state machine: messages in, messages out, one transaction a step."""
 
 import logging
-import sqlite3
 from collections.abc import Callable, Iterable
 
-from askance.adapters.database import transaction
 from askance.core.errors import AskanceError
 from askance.node.actions import Now, Publish
 from askance.protocol.keys import Identity
@@ -12,11 +10,11 @@ from askance.protocol.messages import Chunk, Entries, Orders, Pull, Report, Stor
 from askance.protocol.session import is_greeting
 from askance.protocol.topics import ROLL_CALL, device_of, topic
 from askance.protocol.transfer import chunks
-from askance_trainer.fleet import commands, devices, entries, jobs, releases, rollouts
+from askance_trainer.fleet import commands, entries, jobs, releases, rollouts
 from askance_trainer.fleet.dispatch import Dispatcher
 from askance_trainer.fleet.open_alerts import OpenAlertCheck
-from askance_trainer.fleet.records import Records
 from askance_trainer.fleet.sessions import Sessions
+from askance_trainer.fleet.store.fleet_store import DatabaseError, FleetStore
 from askance_trainer.fleet.task import Workers
 from askance_trainer.fleet.uploads import Uploads
 
@@ -27,17 +25,17 @@ log = logging.getLogger(__name__)
 
 class Service:
     def __init__(
-        self, identity: Identity, records: Records, workers: Workers, wake: Callable[[], None]
+        self, identity: Identity, store: FleetStore, workers: Workers, wake: Callable[[], None]
     ) -> None:
-        self._records = records
-        self._sessions, self._uploads = Sessions(identity, records), Uploads(records)
-        self._dispatcher = Dispatcher(records, workers, wake)
-        self._open_alerts = OpenAlertCheck(records)
+        self._store = store
+        self._sessions, self._uploads = Sessions(identity, store), Uploads(store)
+        self._dispatcher = Dispatcher(store, workers, wake)
+        self._open_alerts = OpenAlertCheck(store)
         self._reports: dict[str, Report] = {}
         self._orders: dict[str, Orders] = {}  # as last sent
         self._changed: set[str] = set()  # devices whose orders may differ from those
         self._approved = self._approved_keys()
-        self._edition = None
+        self._data_version: int | None = None
         self.refused_messages = 0
 
     def connected(self) -> list[Publish]:
@@ -46,12 +44,12 @@ class Service:
     def step(self, messages: Iterable[tuple[str, bytes]], now: Now) -> list[Publish]:
         """Nothing is acknowledged before it is on the disk: a step that fails sends nothing."""
         try:
-            with transaction(self._records.database):
-                sends = self._follow_operator()
+            with self._store.transaction():
+                sends = self._apply_operator_changes()
                 for received, payload in messages:
                     sends += self._receive(received, payload, now)
                 return sends + self._work(now)
-        except (sqlite3.Error, OSError) as error:
+        except (DatabaseError, OSError) as error:
             log.error("cannot use the state folder: %s", error)
             self._open_alerts.start_again()
             return []
@@ -76,12 +74,12 @@ class Service:
         message = self._sessions.open(device, payload)
         if isinstance(message, Report):
             self._take_report(device, message, now.wall)
-            self._open_alerts.follow(device, message, now)
+            self._open_alerts.apply_report(device, message, now)
         elif isinstance(message, Entries):
             self._open_alerts.entries_came(device)
             if not message.entries:  # which begins every session
-                self._uploads.hurry(device)
-            position = entries.store(self._records, device, message.entries)
+                self._uploads.retry_now(device)
+            position = entries.append(self._store, device, message.entries)
             return self._sessions.send(device, Stored(position))
         elif isinstance(message, Chunk):
             self._uploads.take(device, message, now.monotonic)
@@ -92,27 +90,28 @@ class Service:
         return []
 
     def _take_report(self, device: str, report: Report, wall: float) -> None:
-        records = self._records
-        devices.note_report(records, device, report, wall)
-        commands.settle(records, device, report.outcomes)
-        jobs.follow(records, device, report.request, wall)
-        for rejected in releases.follow(records, device, report, wall):
-            if rollouts.halt(records, rejected):
+        store = self._store
+        store.devices.set_reported(device, report.status, report.accepted, wall)
+        for outcome in report.outcomes:
+            store.commands.set_outcome(device, outcome)
+        jobs.apply_request(store, device, report.request, wall)
+        for rejected in releases.apply_report(store, device, report, wall):
+            if rollouts.halt(store, rejected):
                 self._changed.update(self._reports)
-        waiting = releases.wanted(records, device)
+        waiting = releases.wanted(store, device)
         if waiting and waiting.number > report.accepted:
             # A model trained from the one in use would take that release's place.
-            jobs.cancel(records, device, f"release {waiting.number} is already on its way")
+            jobs.cancel(store, device, f"release {waiting.number} is already on its way")
         self._reports[device] = report
         self._orders.pop(device, None)  # every report is answered
         self._review(device)
 
     def _send_chunks(self, device: str, pull: Pull) -> list[Publish]:
-        release = releases.wanted(self._records, device)
+        release = releases.wanted(self._store, device)
         if release is None or release.model.name != pull.name:
             return []
         try:
-            answers = chunks(pull, release.model, self._records.files(device).read)
+            answers = chunks(pull, release.model, self._store.files(device).read)
         except OSError as error:
             log.error("%s: cannot send release %d: %s", device, release.number, error)
             return []
@@ -138,27 +137,27 @@ class Service:
         self._changed.add(device)
         if device in self._reports:
             self._uploads.review(device, self._reports[device].model)
-        needed = jobs.blobs(jobs.open_job(self._records, device))
-        releases.prune_files(self._records, device, {blob.name for blob in needed})
+        needed = jobs.blobs_needed(self._store, device)
+        releases.prune_files(self._store, device, {blob.name for blob in needed})
 
     def _send_orders(self, device: str, report: Report) -> list[Publish]:
         orders = Orders(
             seen=report.serial,
-            release=releases.wanted(self._records, device),
-            answer=jobs.answer(self._records, device, report.request),
-            commands=commands.waiting(self._records, device),
+            release=releases.wanted(self._store, device),
+            answer=jobs.answer(self._store, device, report.request),
+            commands=commands.waiting(self._store, device),
         )
         if orders == self._orders.get(device):
             return []
         self._orders[device] = orders
         return self._sessions.send(device, orders)
 
-    def _follow_operator(self) -> list[Publish]:
+    def _apply_operator_changes(self) -> list[Publish]:
         """Acts on whatever `askance fleet` has written since the last step."""
-        edition = self._records.value("PRAGMA data_version")
-        if edition == self._edition:
+        data_version = self._store.data_version()
+        if data_version == self._data_version:
             return []
-        self._edition, approved = edition, self._approved_keys()
+        self._data_version, approved = data_version, self._approved_keys()
         self._changed.update(self._reports)
         ended = self._sessions.end_unapproved()
         for device in ended:
@@ -169,5 +168,4 @@ class Service:
         return [Publish(ROLL_CALL, device.encode()) for device in news]
 
     def _approved_keys(self) -> set[tuple[str, str]]:
-        rows = self._records.rows("SELECT name, fingerprint FROM devices WHERE approved")
-        return {(row["name"], row["fingerprint"]) for row in rows}
+        return {(row.name, row.fingerprint) for row in self._store.devices.all() if row.approved}

@@ -10,7 +10,7 @@ from askance.protocol.names import fingerprint
 from askance.protocol.session import Session, read_greeting
 from askance.protocol.topics import topic
 from askance_trainer.fleet import devices
-from askance_trainer.fleet.records import Records
+from askance_trainer.fleet.store.fleet_store import FleetStore
 
 log = logging.getLogger(__name__)
 
@@ -18,8 +18,8 @@ log = logging.getLogger(__name__)
 class Sessions:
     """A hello may be a recording, so a new session replaces the old only once it has been used."""
 
-    def __init__(self, identity: Identity, records: Records) -> None:
-        self._identity, self._records = identity, records
+    def __init__(self, identity: Identity, store: FleetStore) -> None:
+        self._identity, self._store = identity, store
         self._live: dict[str, Session] = {}
         self._offered: dict[str, Session] = {}
 
@@ -31,7 +31,7 @@ class Sessions:
         if session is None or session.peer != hello:
             session = Session(self._identity, device)
             session.meet(hello)
-        refusal = devices.admit(self._records, device, hello, wall)
+        refusal = devices.admit(self._store, device, hello, wall)
         if refusal is None:
             self._offered[device] = session
             if device in self._live and self._live[device].peer.key != hello.key:
@@ -61,7 +61,7 @@ class Sessions:
         ended = set()
         for sessions in (self._live, self._offered):
             for device, session in list(sessions.items()):
-                if devices.objection(self._records, device, session.peer):
+                if devices.refusal_for(self._store, device, session.peer):
                     del sessions[device]
                     ended.add(device)
         return ended

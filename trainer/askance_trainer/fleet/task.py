@@ -36,14 +36,14 @@ def is_disk_full(error: BaseException) -> bool:
     return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
 
 
-def train(task: Task, seat: int) -> bytes:
-    """`seat` numbers the workers of one machine, so that each takes another of its GPUs."""
+def train(task: Task, worker_index: int) -> bytes:
+    """`worker_index` numbers the workers of one machine, so that each takes another of its GPUs."""
     import torch
 
     from askance_trainer.training import retrain
 
     if torch.cuda.is_available():
-        torch.cuda.set_device(seat % torch.cuda.device_count())
+        torch.cuda.set_device(worker_index % torch.cuda.device_count())
     upload = read_packed(task.upload, Upload, UPLOAD_VERSION, "the upload")
     settings = read_section(upload.settings, WatchSettings)
     return retrain(upload.stream, upload.examples, settings, task.base, upload.training).data

@@ -8,7 +8,7 @@ from askance.core.errors import AskanceError
 from askance.protocol.messages import BlobRef, Chunk, Pull
 from askance.protocol.transfer import Download
 from askance_trainer.fleet import jobs
-from askance_trainer.fleet.records import DISK_RETRY_S, Records
+from askance_trainer.fleet.store.fleet_store import DISK_RETRY_S, FleetStore
 
 MAX_UPLOADS_AT_ONCE = 8
 
@@ -16,8 +16,8 @@ log = logging.getLogger(__name__)
 
 
 class Uploads:
-    def __init__(self, records: Records) -> None:
-        self._records = records
+    def __init__(self, store: FleetStore) -> None:
+        self._store = store
         self._waiting: dict[str, BlobRef] = {}  # in order of arrival
         self._downloads: dict[str, Download] = {}
         self._failed: dict[str, BlobRef] = {}
@@ -28,11 +28,12 @@ class Uploads:
 
         The model in use is fetched even with no job, so that there is one to roll back to.
         """
-        records, job = self._records, jobs.open_job(self._records, device)
-        missing = [blob for blob in jobs.blobs(job) if not records.holds(device, blob)]
-        if job and job["state"] == "uploading" and not missing:
-            jobs.enqueue(records, job)
-        if in_use and in_use != self._failed.get(device) and not records.holds(device, in_use):
+        store, job = self._store, self._store.jobs.open_of(device)
+        needed = job.parsed_request.blobs if job else []
+        missing = [blob for blob in needed if not store.holds(device, blob)]
+        if job and job.state == "uploading" and not missing:
+            store.jobs.enqueue(job.id)
+        if in_use and in_use != self._failed.get(device) and not store.holds(device, in_use):
             missing.append(in_use)
         download = self._downloads.get(device)
         if download and download.blob in missing[:1]:
@@ -48,9 +49,9 @@ class Uploads:
         self._waiting.pop(device, None)
         self._downloads.pop(device, None)
 
-    def hurry(self, device: str) -> None:
+    def retry_now(self, device: str) -> None:
         if device in self._downloads:
-            self._downloads[device].hurry()
+            self._downloads[device].retry_now()
 
     def take(self, device: str, chunk: Chunk, now_s: float) -> None:
         try:
@@ -69,7 +70,7 @@ class Uploads:
             download = self._downloads.get(device)
             blob = download.blob if download else self._waiting.pop(device)
             try:
-                download = download or Download(blob, self._records.files(device))
+                download = download or Download(blob, self._store.files(device))
                 self._downloads[device] = download
                 if pull := download.pull(now_s):
                     pulls[device] = pull
@@ -89,14 +90,14 @@ class Uploads:
         self.forget(device)
         self._failed[device] = blob
         log.warning("%s: cannot fetch %s: %s", device, blob.name, error)
-        if blob in jobs.blobs(jobs.open_job(self._records, device)):
-            jobs.cancel(self._records, device, f"the upload failed: {error}")
+        if blob in jobs.blobs_needed(self._store, device):
+            jobs.cancel(self._store, device, f"the upload failed: {error}")
 
     def _wait_for_disk(self, device: str, blob: BlobRef, error: OSError, now_s: float) -> None:
         """The fault is the service's own, so the request stands."""
         self.forget(device)
         self._waiting[device], self._resume_at[device] = blob, now_s + DISK_RETRY_S
-        if job := jobs.open_job(self._records, device):
-            jobs.note_wait(self._records, job, error)
+        if job := self._store.jobs.open_of(device):
+            jobs.note_wait(self._store, job, error)
         else:
             log.warning("%s: cannot store %s: %s", device, blob.name, error)

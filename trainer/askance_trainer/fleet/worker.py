@@ -11,7 +11,7 @@ from askance.core.errors import AskanceError
 from askance_trainer.fleet.task import is_disk_full, train
 
 
-def main(handle: int, seat: int) -> None:
+def main(handle: int, worker_index: int) -> None:
     threading.Thread(target=_end_with_the_service, daemon=True).start()
     importlib.import_module("askance_trainer.recipes.sensors")
     with Connection(handle) as service:
@@ -21,7 +21,7 @@ def main(handle: int, seat: int) -> None:
             except EOFError:
                 return
             try:
-                service.send(train(task, seat))
+                service.send(train(task, worker_index))
             except AskanceError as error:
                 service.send(AskanceError(str(error)))
             except Exception as error:

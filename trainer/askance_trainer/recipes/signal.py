@@ -6,6 +6,7 @@ import numpy as np
 
 from askance.core.arrays import Arrays
 from askance.core.errors import AskanceError
+from askance.core.inputs import column_indices
 from askance.core.kinds import check_fit
 from askance.core.settings import WatchSettings
 from askance.core.units import describe_duration
@@ -13,7 +14,7 @@ from askance.core.windows.signal import check_rate
 from askance.core.windows.spectra import Spectra, window_samples
 from askance_trainer.recipes import windows
 from askance_trainer.recipes.job import Job, Trained
-from askance_trainer.recipes.windows.lesson import MIN_WINDOWS
+from askance_trainer.recipes.windows.training_set import MIN_WINDOWS
 from askance_trainer.recordings.recording import Recording
 
 
@@ -32,7 +33,7 @@ def examples(recordings: Sequence[Recording], settings: WatchSettings) -> Arrays
         spectra = Spectra(samples, len(stream.sensors), stream.period_s)
         names, values = recording.stream.sensors, recording.values
         if names != stream.sensors and sorted(names) == sorted(stream.sensors):
-            values = values[:, [names.index(name) for name in stream.sensors]]
+            values = values[:, column_indices(names, stream.sensors)]
         parts.append(spectra.feed(values, recording.times)[0])
     rows = np.vstack(parts)
     if len(rows) < MIN_WINDOWS:

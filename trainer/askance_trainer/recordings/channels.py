@@ -3,10 +3,10 @@
 from collections.abc import Mapping, Sequence
 
 from askance.core.arrays import Array
+from askance.core.descriptors import KINDS, Kind
 from askance.core.errors import AskanceError
-from askance.core.model import Kind
 from askance_trainer.recordings import names
-from askance_trainer.recordings.columns import Ledger
+from askance_trainer.recordings.columns import ColumnNotes
 from askance_trainer.recordings.leads import choose_lead, is_counter
 from askance_trainer.recordings.recording import ReadOptions
 
@@ -15,7 +15,7 @@ def choose_channels(
     found: Sequence[str],
     kind: Kind,
     options: ReadOptions,
-    ledger: Ledger,
+    column_notes: ColumnNotes,
     captions: Mapping[str, str] | None = None,
     samples: Mapping[str, Array] | None = None,
 ) -> dict[str, int]:
@@ -23,24 +23,25 @@ def choose_channels(
 
     A table also gives its columns' `captions` and `samples`.
     """
-    ignored = ledger.ignored(found)
+    is_ecg = KINDS[kind].scores_beats
+    ignored = column_notes.ignored(found)
     usable = [name for name in found if name not in ignored]
     if not usable:
-        raise AskanceError(" ".join(["no channel holds samples.", *ledger.notes()]))
+        raise AskanceError(" ".join(["no channel holds samples.", *column_notes.notes()]))
     if options.lead:
         chosen = _asked_for(found, options.lead)
-    elif kind == "ecg":
+    elif is_ecg:
         of_model = next((names.find(name, usable) for name in _known(options)), None)
         chosen = [choose_lead(usable, of_model, captions or {}, samples)]
     else:
         chosen = _default(usable, options)
-    if kind == "ecg" and len(chosen) > 1:
-        raise AskanceError("kind ecg watches one lead: give --lead one name or number")
-    if kind == "ecg" and samples and is_counter(samples[chosen[0]]):
+    if is_ecg and len(chosen) > 1:
+        raise AskanceError(f"kind {kind} watches one lead: give --lead one name or number")
+    if is_ecg and samples and is_counter(samples[chosen[0]]):
         raise AskanceError(f"{chosen[0]} is a counter, not an ECG. Choose another with --lead.")
     for name in usable:
         if name not in chosen:
-            ledger.leave_out(name, f"reading {names.listing(chosen)}; --lead chooses")
+            column_notes.leave_out(name, f"reading {names.listing(chosen)}; --lead chooses")
     return dict(zip(_renamed(chosen, kind, options), map(found.index, chosen), strict=True))
 
 
@@ -79,4 +80,4 @@ def _default(usable: Sequence[str], options: ReadOptions) -> list[str]:
 def _renamed(chosen: Sequence[str], kind: Kind, options: ReadOptions) -> Sequence[str]:
     """A signal's channels stand in for the model's, in order. An ECG lead keeps its name."""
     known = _known(options)
-    return known if kind == "signal" and len(known) == len(chosen) else chosen
+    return known if KINDS[kind].scores_windows and len(known) == len(chosen) else chosen

@@ -31,7 +31,7 @@ _OFFSET_STEP_S, _LARGEST_OFFSET_S = 900, 14 * 3600
 
 
 @dataclass(frozen=True)
-class Clock:
+class TimeColumns:
     """The columns that give each row's time: a date, and any time of day, zone or twin."""
 
     columns: tuple[str, ...]
@@ -43,14 +43,14 @@ class Clock:
 
 def calendar_clock(
     sheet: Sheet, date_order: str | None, site: tzinfo | None = None, *, wall_clock: bool = False
-) -> Clock | None:
+) -> TimeColumns | None:
     """The clock of a sheet that has dates, be they text, epoch numbers or spreadsheet serials.
 
     A zone that the sheet states is applied, and a clock with a zone is preferred to a local one
     beside it, unless times are wanted as the `wall_clock` showed them.
     """
 
-    def read(name: str, order: str | None) -> Clock | None:
+    def read(name: str, order: str | None) -> TimeColumns | None:
         clock = _read_clock(sheet, name, order, site)
         return clock if wall_clock or not clock else _in_stated_zone(sheet, clock, order, site)
 
@@ -72,15 +72,17 @@ def calendar_clock(
     return None
 
 
-def _read_clock(sheet: Sheet, name: str, order: str | None, site: tzinfo | None) -> Clock | None:
+def _read_clock(
+    sheet: Sheet, name: str, order: str | None, site: tzinfo | None
+) -> TimeColumns | None:
     column = sheet.columns[name]
     if column.dtype.kind == "M":
-        return Clock((name,), dates.from_datetimes(column))
+        return TimeColumns((name,), dates.from_datetimes(column))
     if not mostly(sheet, name, cells.is_date):
         stamps = _from_numbers(sheet.numbers(name).values, name)
-        return Clock((name,), stamps) if stamps else None
+        return TimeColumns((name,), stamps) if stamps else None
     columns = (name, *_time_of_day_beside(sheet, name))
-    return Clock(columns, dates.from_text(_side_by_side(sheet, columns), order, site))
+    return TimeColumns(columns, dates.from_text(_side_by_side(sheet, columns), order, site))
 
 
 def _time_of_day_beside(sheet: Sheet, date: str) -> list[str]:
@@ -103,7 +105,9 @@ def _side_by_side(sheet: Sheet, columns: tuple[str, ...]) -> "pd.Series[str]":
     return text
 
 
-def _in_stated_zone(sheet: Sheet, clock: Clock, order: str | None, site: tzinfo | None) -> Clock:
+def _in_stated_zone(
+    sheet: Sheet, clock: TimeColumns, order: str | None, site: tzinfo | None
+) -> TimeColumns:
     """Wall-clock times in the zone of their heading, of a column of zones, or of a title row."""
     wall = clock.stamps.seconds
     if clock.stamps.zone or clock.stamps.wall_zone:
@@ -119,13 +123,15 @@ def _in_stated_zone(sheet: Sheet, clock: Clock, order: str | None, site: tzinfo 
         return clock
     offset = zone.utcoffset(None)
     if offset is None:
-        return Clock(clock.columns, Stamps(wall, wall_zone=zone))
-    return Clock(clock.columns, Stamps(wall - offset.total_seconds(), zone), bool(offset), zone)
+        return TimeColumns(clock.columns, Stamps(wall, wall_zone=zone))
+    return TimeColumns(
+        clock.columns, Stamps(wall - offset.total_seconds(), zone), bool(offset), zone
+    )
 
 
 def _with_zone_column(
-    sheet: Sheet, clock: Clock, order: str | None, site: tzinfo | None
-) -> Clock | None:
+    sheet: Sheet, clock: TimeColumns, order: str | None, site: tzinfo | None
+) -> TimeColumns | None:
     if not mostly(sheet, clock.columns[0], cells.is_date):
         return None
     for name in sheet.columns:
@@ -133,13 +139,13 @@ def _with_zone_column(
             columns = (*clock.columns, name)
             stamps = dates.from_text(_side_by_side(sheet, columns), order, site)
             if np.array_equal(np.isnan(stamps.seconds), np.isnan(clock.stamps.seconds)):
-                return Clock(columns, stamps)
+                return TimeColumns(columns, stamps)
     return None
 
 
 def _zoned_twin(
-    local: Clock | None, others: list[str], read: Callable[[str], Clock | None]
-) -> Clock | None:
+    local: TimeColumns | None, others: list[str], read: Callable[[str], TimeColumns | None]
+) -> TimeColumns | None:
     """A clock with a zone that shows the same moments as one without."""
     if local is None or local.stamps.zone:
         return None
@@ -151,7 +157,7 @@ def _zoned_twin(
     return None
 
 
-def _same_moments(local: Clock, zoned: Clock) -> Clock | None:
+def _same_moments(local: TimeColumns, zoned: TimeColumns) -> TimeColumns | None:
     wall, instants = local.stamps.seconds, zoned.stamps.seconds
     offsets_s = np.rint((wall - instants) / _OFFSET_STEP_S) * _OFFSET_STEP_S
     agree = (np.abs(wall - offsets_s - instants) < 60) & (np.abs(offsets_s) <= _LARGEST_OFFSET_S)
@@ -163,7 +169,7 @@ def _same_moments(local: Clock, zoned: Clock) -> Clock | None:
     finer = max(shifted, instants, key=lambda seconds: len(np.unique(seconds)))
     standard = timezone(timedelta(seconds=float(offsets_s[agree].min())))
     columns = tuple(dict.fromkeys([*local.columns, *zoned.columns]))
-    return Clock(columns, Stamps(finer, standard), site_zone=standard)
+    return TimeColumns(columns, Stamps(finer, standard), site_zone=standard)
 
 
 def _from_numbers(values: Array, name: str) -> Stamps | None:

@@ -19,7 +19,7 @@ _PANDAS_INDEX = "__index_level_0__"
 _LABEL = re.compile(r"(is)?(anomaly|outlier|changepoint|label|class)s?|.*groundtruth")
 
 
-class Ledger:
+class ColumnNotes:
     """What was left out of the files of one reading, and anything else the user should hear."""
 
     def __init__(self, ignore: Sequence[str]) -> None:

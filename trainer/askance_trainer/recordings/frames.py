@@ -26,7 +26,7 @@ _ROUND_PERIODS_S = np.array(
 
 
 @dataclass(frozen=True)
-class Sensor:
+class SensorReadings:
     """Readings in order of time, one to a time."""
 
     times: Array
@@ -37,14 +37,14 @@ class Sensor:
 
 
 @dataclass(frozen=True)
-class Frames:
+class FramedTable:
     times: Array
     values: Array
     period_s: float
     note: str | None  # how the rows were changed, unless each became a frame
 
 
-def to_frames(sensors: list[Sensor], interval_s: float | None) -> Frames:
+def to_frames(sensors: list[SensorReadings], interval_s: float | None) -> FramedTable:
     """Empties `sensors` as it goes, so that a large table is not held twice."""
     clocks = list({id(sensor.times): sensor.times for sensor in sensors}.values())
     rows = clocks[0] if len(clocks) == 1 else np.unique(np.concatenate(clocks))
@@ -66,7 +66,7 @@ def to_frames(sensors: list[Sensor], interval_s: float | None) -> Frames:
     values = np.empty((len(times), len(sensors)), np.float32)
     for index in reversed(range(len(sensors))):
         values[:, index] = _column(sensors.pop(), times, period_s, keeps_rows)
-    return Frames(times, values, period_s, note)
+    return FramedTable(times, values, period_s, note)
 
 
 def _pace(times: Array, interval_s: float | None = None) -> float | None:
@@ -89,17 +89,17 @@ def _round_period(seconds: float) -> float:
     return float(_ROUND_PERIODS_S[np.abs(np.log(_ROUND_PERIODS_S / seconds)).argmin()])
 
 
-def _reading_times(sensor: Sensor) -> Array:
+def _reading_times(sensor: SensorReadings) -> Array:
     return sensor.times if sensor.is_long else sensor.times[~np.isnan(sensor.values)]
 
 
-def _fills(sensor: Sensor, rows: Array) -> bool:
+def _fills(sensor: SensorReadings, rows: Array) -> bool:
     """Whether the sensor has readings in neighbouring rows, as a rule."""
     steps = np.diff(np.searchsorted(rows, _reading_times(sensor)))
     return len(rows) < 2 or (len(steps) > 0 and (steps == 1).mean() > 0.25)
 
 
-def _choose_period(sensors: Sequence[Sensor], moments: int) -> float:
+def _choose_period(sensors: Sequence[SensorReadings], moments: int) -> float:
     """A round interval near the pace of the middle sensor."""
     paces = [np.diff(_reading_times(sensor)) for sensor in sensors]
     usual = [float(np.median(steps)) for steps in paces if len(steps)]
@@ -113,12 +113,12 @@ def _choose_period(sensors: Sequence[Sensor], moments: int) -> float:
     return _round_period(max(float(np.median(usual)), held_s / (_FRAMES_A_READING * moments)))
 
 
-def _longest_hold_s(sensor: Sensor) -> float:
+def _longest_hold_s(sensor: SensorReadings) -> float:
     """How far frames run on past a reading. A longer silence of all sensors is a gap."""
     return 7 * 86400.0 if sensor.changes_only else LONGEST_HOLD_S
 
 
-def _grid(rows: Array, period_s: float, sensors: Sequence[Sensor]) -> Array:
+def _grid(rows: Array, period_s: float, sensors: Sequence[SensorReadings]) -> Array:
     """Whole multiples of the period, as on the device, from the first reading to the last."""
     slots = np.unique(np.ceil((rows - ROUNDING_S) / period_s).astype(np.int64))
     reach = max(math.ceil(max(map(_longest_hold_s, sensors)) / period_s), 3)
@@ -137,7 +137,7 @@ def _check_size(frames: int, sensors: int, period_s: float) -> None:
         )
 
 
-def _column(sensor: Sensor, times: Array, period_s: float, keeps_rows: bool) -> Array:
+def _column(sensor: SensorReadings, times: Array, period_s: float, keeps_rows: bool) -> Array:
     rules = sensor.rules
     if sensor.changes_only and rules.stale_after_s is None:
         rules = msgspec.structs.replace(rules, stale_after_s=Lifetime(math.inf))

@@ -46,7 +46,7 @@ def find_layout(path: Path, decimal: str | None = None) -> Layout:
     separator = _separator(lines[:SAMPLE_ROWS], decimal)
     sample = dict(islice(_split(lines, separator), SAMPLE_ROWS))
     starts, rows = list(sample), list(sample.values())
-    profile = _Profile.of(rows)
+    profile = _RowPattern.of(rows)
     first = next((index for index, row in enumerate(rows) if profile.fits(row)), None)
     if first is None:
         raise AskanceError(
@@ -126,7 +126,7 @@ def _one_column_of_decimals(lines: Sequence[str], decimal: str | None) -> bool:
 
 
 @dataclass(frozen=True)
-class _Profile:
+class _RowPattern:
     """What a row of data looks like, judged by the last rows of the sample."""
 
     width: int
@@ -134,7 +134,7 @@ class _Profile:
     numbers: tuple[int, ...]
 
     @classmethod
-    def of(cls, rows: Sequence[Row]) -> "_Profile":
+    def of(cls, rows: Sequence[Row]) -> "_RowPattern":
         width = _usual_width(rows)
         sample = [row for row in rows[len(rows) // 2 :] if len(row) == width][-PROFILE_ROWS:]
         dates, numbers = [], []
@@ -171,7 +171,7 @@ def _holds_reading(cell: str) -> bool:
     return bool(cell) and cells.is_reading(cell)
 
 
-def _fitted(headings: Headings, filled: int, profile: _Profile) -> Headings:
+def _fitted(headings: Headings, filled: int, profile: _RowPattern) -> Headings:
     """An entry for every field of a row. `filled` counts the fields that rows usually fill."""
     named = headings.names
     surplus = min(profile.width - len(named), filled - len(_without_trailing_blanks(named)))

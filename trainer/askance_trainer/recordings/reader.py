@@ -4,19 +4,19 @@ import dataclasses
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
+from askance.core.descriptors import KINDS, Kind
 from askance.core.errors import AskanceError
-from askance.core.model import Kind
-from askance_trainer.recordings.columns import Ledger
+from askance_trainer.recordings.columns import ColumnNotes
 from askance_trainer.recordings.recording import ReadOptions, Recording
 from askance_trainer.recordings.records import read_edf, read_wav, read_wfdb
 from askance_trainer.recordings.samples import read_samples
-from askance_trainer.recordings.sheet import blaming
+from askance_trainer.recordings.sheet import errors_naming
 from askance_trainer.recordings.tables import read_tables
 from askance_trainer.recordings.text import OPENERS
 from askance_trainer.recordings.windows import read_windows
 from askance_trainer.recordings.workbooks import WORKBOOKS
 
-Reader = Callable[[Path, Kind, ReadOptions, Ledger], Recording]
+Reader = Callable[[Path, Kind, ReadOptions, ColumnNotes], Recording]
 
 _RECORDS: dict[str, Reader] = {".hea": read_wfdb, ".edf": read_edf, ".bdf": read_edf}
 _WAVEFORMS = {**_RECORDS, ".wav": read_wav}
@@ -35,16 +35,17 @@ def read_recordings(
     files = list({file.resolve(): file for path in paths for file in _files(path)}.values())
     for file in files:
         _check_format(file, kind, options)
-    if kind == "sensors":
+    if KINDS[kind].is_table:
         return [read_tables(files, options)]
-    ledger = Ledger(options.ignore)
+    column_notes = ColumnNotes(options.ignore)
     recordings = []
     for file in files:
-        read = read_windows if kind == "windows" else _WAVEFORMS.get(_suffix(file), read_samples)
-        with blaming(file):
-            recordings.append(read(file, kind, options, ledger))
-    ledger.check_ignored()
-    return [dataclasses.replace(recording, notes=ledger.notes()) for recording in recordings]
+        read_waveform = _WAVEFORMS.get(_suffix(file), read_samples)
+        read = read_windows if KINDS[kind].is_precut else read_waveform
+        with errors_naming(file):
+            recordings.append(read(file, kind, options, column_notes))
+    column_notes.check_ignored()
+    return [dataclasses.replace(recording, notes=column_notes.notes()) for recording in recordings]
 
 
 def _suffix(path: Path) -> str:
@@ -76,7 +77,7 @@ def _files(path: Path) -> Iterator[Path]:
 def _check_format(path: Path, kind: Kind, options: ReadOptions) -> None:
     if _suffix(path) == ".numbers":
         raise AskanceError(f"{path} is a Numbers workbook. Export it to Excel or CSV.")
-    if _suffix(path) in _WAVEFORMS and kind not in ("ecg", "signal"):
+    if _suffix(path) in _WAVEFORMS and not KINDS[kind].is_waveform:
         if options.model:
             raise AskanceError(f"{path} is a waveform, and the model is of kind {kind}")
         raise AskanceError(f"{path} is a waveform, which needs --kind ecg or --kind signal")

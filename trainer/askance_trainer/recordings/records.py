@@ -12,33 +12,36 @@ from pathlib import Path
 import numpy as np
 
 from askance.core.arrays import Array
+from askance.core.descriptors import Kind
 from askance.core.errors import AskanceError
-from askance.core.model import Kind, Stream
+from askance.core.model import Stream
 from askance_trainer.recordings import names
 from askance_trainer.recordings.channels import choose_channels
-from askance_trainer.recordings.columns import Ledger
+from askance_trainer.recordings.columns import ColumnNotes
 from askance_trainer.recordings.edf_header import EdfFile
 from askance_trainer.recordings.recording import ReadOptions, Recording, check_size
 from askance_trainer.recordings.wfdb_header import stage_record
 
 
-def read_wfdb(path: Path, kind: Kind, options: ReadOptions, ledger: Ledger) -> Recording:
+def read_wfdb(path: Path, kind: Kind, options: ReadOptions, column_notes: ColumnNotes) -> Recording:
     import wfdb  # slow to import, and most readings need none of it
 
-    with _library_errors("WFDB record", ledger), tempfile.TemporaryDirectory() as folder:
+    with _library_errors("WFDB record", column_notes), tempfile.TemporaryDirectory() as folder:
         staged = stage_record(path, Path(folder))
         header = wfdb.rdheader(staged, rd_segments=True)
         found = names.distinct(name or "" for name in header.sig_name or ())
-        chosen = choose_channels(found, kind, options, ledger)
+        chosen = choose_channels(found, kind, options, column_notes)
         read = partial(wfdb.rdrecord, staged, channels=list(chosen.values()), return_res=32)
         record = read(smooth_frames=False)
         # The header's rate counts frames, and a signal may have several samples in each.
         rates = {n: record.fs * c for n, c in zip(chosen, record.samps_per_frame, strict=True)}
         if len(set(rates.values())) > 1 and (options.lead or options.model):
             kept, values, rate_hz = list(chosen), read().p_signal, record.fs
-            ledger.remark(f"The channels differ in rate, so they were averaged to {rate_hz:g} Hz.")
+            column_notes.remark(
+                f"The channels differ in rate, so they were averaged to {rate_hz:g} Hz."
+            )
         else:
-            rate_hz = _shared_rate(rates, False, ledger)
+            rate_hz = _shared_rate(rates, False, column_notes)
             signals = dict(zip(chosen, record.e_p_signal, strict=True))
             kept = [name for name in chosen if rates[name] == rate_hz]
             values = np.column_stack([signals[name] for name in kept])
@@ -46,17 +49,17 @@ def read_wfdb(path: Path, kind: Kind, options: ReadOptions, ledger: Ledger) -> R
     return _recording(path, kind, kept, values, rate_hz, start, options)
 
 
-def read_edf(path: Path, kind: Kind, options: ReadOptions, ledger: Ledger) -> Recording:
+def read_edf(path: Path, kind: Kind, options: ReadOptions, column_notes: ColumnNotes) -> Recording:
     import edfio
 
-    with _library_errors("EDF file", ledger):
+    with _library_errors("EDF file", column_notes):
         file = EdfFile(path)
         read = edfio.read_bdf if file.is_bdf else edfio.read_edf
         edf = read(file.content.data, header_encoding="latin-1")
         found = names.distinct(names.tidy(signal.label) for signal in edf.signals)
-        chosen = choose_channels(found, kind, options, ledger)
+        chosen = choose_channels(found, kind, options, column_notes)
         rates = {name: edf.signals[at].sampling_frequency for name, at in chosen.items()}
-        rate_hz = _shared_rate(rates, bool(options.lead or options.model), ledger)
+        rate_hz = _shared_rate(rates, bool(options.lead or options.model), column_notes)
         kept = [name for name in chosen if rates[name] == rate_hz]
         values = np.column_stack([edf.signals[chosen[n]].data.astype(np.float32) for n in kept])
         start = None
@@ -68,14 +71,14 @@ def read_edf(path: Path, kind: Kind, options: ReadOptions, ledger: Ledger) -> Re
     return recording
 
 
-def read_wav(path: Path, kind: Kind, options: ReadOptions, ledger: Ledger) -> Recording:
+def read_wav(path: Path, kind: Kind, options: ReadOptions, column_notes: ColumnNotes) -> Recording:
     import soundfile
 
-    with _library_errors("WAV file", ledger), soundfile.SoundFile(path) as file:
+    with _library_errors("WAV file", column_notes), soundfile.SoundFile(path) as file:
         check_size(file.frames * file.channels)
         values = file.read(dtype="float32", always_2d=True)
     found = [f"channel {number + 1}" for number in range(values.shape[1])]
-    chosen = choose_channels(found, kind, options, ledger)
+    chosen = choose_channels(found, kind, options, column_notes)
     values = values[:, list(chosen.values())]
     return _recording(path, kind, list(chosen), values, file.samplerate, None, options)
 
@@ -90,7 +93,7 @@ def _open_gaps(recording: Recording, onsets: Array) -> None:
     times += np.cumsum(np.where(late_s > half_a_sample_s, late_s, 0))[:, None]
 
 
-def _shared_rate(rates: dict[str, float], all_needed: bool, ledger: Ledger) -> float:
+def _shared_rate(rates: dict[str, float], all_needed: bool, column_notes: ColumnNotes) -> float:
     counts = Counter(rates.values())
     if all_needed and len(counts) > 1:
         each = names.listing(f"{name} at {rate:g} Hz" for name, rate in rates.items())
@@ -98,12 +101,12 @@ def _shared_rate(rates: dict[str, float], all_needed: bool, ledger: Ledger) -> f
     rate_hz = max(counts, key=lambda rate: counts[rate] * rate)
     for name, rate in rates.items():
         if rate != rate_hz:
-            ledger.leave_out(name, f"not sampled at {rate_hz:g} Hz like the rest")
+            column_notes.leave_out(name, f"not sampled at {rate_hz:g} Hz like the rest")
     return rate_hz
 
 
 @contextmanager
-def _library_errors(what: str, ledger: Ledger) -> Iterator[None]:
+def _library_errors(what: str, column_notes: ColumnNotes) -> Iterator[None]:
     """On a damaged file these libraries fail with whichever exception comes first."""
     try:
         with warnings.catch_warnings(record=True) as caught:
@@ -113,7 +116,7 @@ def _library_errors(what: str, ledger: Ledger) -> Iterator[None]:
         raise
     except Exception as error:
         raise AskanceError(f"it is damaged, cut short or no {what} ({error})") from error
-    ledger.remark(*(str(each.message) for each in caught if each.category is UserWarning))
+    column_notes.remark(*(str(each.message) for each in caught if each.category is UserWarning))
 
 
 def _recording(

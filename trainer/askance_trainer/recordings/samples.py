@@ -7,12 +7,13 @@ from pathlib import Path
 import numpy as np
 
 from askance.core.arrays import Array
+from askance.core.descriptors import KINDS, Kind
 from askance.core.errors import AskanceError
-from askance.core.model import Kind, Stream
+from askance.core.model import Stream
 from askance_trainer.recordings import names, times
 from askance_trainer.recordings.channels import choose_channels
 from askance_trainer.recordings.clock import calendar_clock
-from askance_trainer.recordings.columns import Ledger
+from askance_trainer.recordings.columns import ColumnNotes
 from askance_trainer.recordings.recording import ReadOptions, Recording
 from askance_trainer.recordings.sheet import Sheet, read_sheet
 
@@ -34,27 +35,29 @@ class _Timing:
     start: float | None = None
 
 
-def read_samples(path: Path, kind: Kind, options: ReadOptions, ledger: Ledger) -> Recording:
+def read_samples(
+    path: Path, kind: Kind, options: ReadOptions, column_notes: ColumnNotes
+) -> Recording:
     sheet = read_sheet(path, options)
-    ledger.drop_ignored(sheet)
-    ledger.remark(*sheet.notes)
+    column_notes.drop_ignored(sheet)
+    column_notes.remark(*sheet.notes)
     stated_hz = _stated_rate(sheet)
     clocks = _clock_columns(sheet)
     columns = {}
     for name in sheet.columns:
         if name not in clocks:
             numbers = sheet.numbers(name)
-            if ledger.admits(name, numbers, unnamed=name in sheet.unnamed):
+            if column_notes.admits(name, numbers, unnamed=name in sheet.unnamed):
                 columns[name] = numbers
     if len(columns) == 1 and not clocks and (stated_hz or columns.keys() <= sheet.unnamed):
         columns = {_stated_lead(sheet) or kind: columns.popitem()[1]}
     found = list(columns.values())
     samples = {name: numbers.values for name, numbers in columns.items()}
-    chosen = choose_channels(list(columns), kind, options, ledger, sheet.captions, samples)
+    chosen = choose_channels(list(columns), kind, options, column_notes, sheet.captions, samples)
     values = np.column_stack([found[at].samples() for at in chosen.values()])
     given_hz = options.rate_hz or stated_hz
     timing = None if options.rate_hz else _from_clock(sheet, clocks, kind, options)
-    timing = timing or _Timing(given_hz or _assumed_rate(path, len(values), options, ledger))
+    timing = timing or _Timing(given_hz or _assumed_rate(path, len(values), options, column_notes))
     seconds = np.arange(len(values)) / timing.rate_hz if timing.seconds is None else timing.seconds
     rows = _in_order(seconds, values)
     stream = Stream(kind, tuple(chosen), 1 / timing.rate_hz)
@@ -134,7 +137,7 @@ def _in_seconds(sheet: Sheet, name: str, kind: Kind) -> Array:
     step = abs(float(np.nanmedian(np.diff(seconds))))
     if step < 0.5:
         return seconds
-    return seconds / 1000 if kind == "ecg" and 1 < step <= 10 else np.empty(0)
+    return seconds / 1000 if KINDS[kind].scores_beats and 1 < step <= 10 else np.empty(0)
 
 
 def _evened(stamps: Array) -> _Timing | None:
@@ -162,7 +165,9 @@ def _evened(stamps: Array) -> _Timing | None:
     return _Timing(rate_hz, seconds)
 
 
-def _assumed_rate(path: Path, samples: int, options: ReadOptions, ledger: Ledger) -> float:
+def _assumed_rate(
+    path: Path, samples: int, options: ReadOptions, column_notes: ColumnNotes
+) -> float:
     if options.config and options.config.waveform:
         return float(options.config.waveform.rate_hz)
     if options.model:
@@ -174,5 +179,5 @@ def _assumed_rate(path: Path, samples: int, options: ReadOptions, ledger: Ledger
             "it does not say how fast it was sampled. Pass --rate HZ, or head its time column "
             "with a unit, such as 'time [ms]'."
         )
-    ledger.remark(f"Took the rate to be {rate_hz:g} Hz, {source}; --rate sets another.")
+    column_notes.remark(f"Took the rate to be {rate_hz:g} Hz, {source}; --rate sets another.")
     return rate_hz

@@ -9,8 +9,8 @@ from askance.core.units import read_section
 from askance.node.intake.settings import SensorSettings
 from askance_trainer.recordings import names
 from askance_trainer.recordings.cells import Numbers
-from askance_trainer.recordings.columns import Ledger
-from askance_trainer.recordings.frames import Sensor
+from askance_trainer.recordings.columns import ColumnNotes
+from askance_trainer.recordings.frames import SensorReadings
 from askance_trainer.recordings.order import Order
 from askance_trainer.recordings.overlaps import Run, check_same_sensor, overlapping_runs
 from askance_trainer.recordings.recording import ReadOptions
@@ -21,18 +21,20 @@ _MOST_DISAGREEMENT = 0.5
 Columns = dict[str, list[Series]]  # each column's pieces, one for every file that has it
 
 
-def choose_sensors(series: list[Series], options: ReadOptions, ledger: Ledger) -> dict[str, Sensor]:
+def choose_sensors(
+    series: list[Series], options: ReadOptions, column_notes: ColumnNotes
+) -> dict[str, SensorReadings]:
     """Sensors in the order of the files, under the config's or the model's names.
 
     Empties `series` as it goes, so that a large table is not held twice.
     """
     columns = _by_name(series)
     series.clear()
-    for name in ledger.ignored(list(columns)):
+    for name in column_notes.ignored(list(columns)):
         del columns[name]
-    ledger.check_ignored()
-    wanted = _wanted(columns, options, ledger)
-    sensors: dict[str, Sensor] = {}
+    column_notes.check_ignored()
+    wanted = _wanted(columns, options, column_notes)
+    sensors: dict[str, SensorReadings] = {}
     orders: dict[tuple[int, ...], Order] = {}
     overlaps: dict[tuple[int, ...], list[tuple[Run, Run]]] = {}
     clocks = [piece.times for pieces in columns.values() for piece in pieces]  # keeps ids unique
@@ -47,11 +49,14 @@ def choose_sensors(series: list[Series], options: ReadOptions, ledger: Ledger) -
             numbers = _numbers(pieces, settings)
             is_required = bool(options.model) or settings.topic is not None
             unnamed = name == "column 1"
-            if ledger.admits(name, numbers, unnamed=unnamed, required=is_required) or is_required:
+            if (
+                column_notes.admits(name, numbers, unnamed=unnamed, required=is_required)
+                or is_required
+            ):
                 check_same_sensor(name, overlaps[key], numbers.values)
                 sensors[name] = _sensor(pieces, numbers, settings, orders[key], options)
     del clocks
-    _report(sensors, max((order.repeats for order in orders.values()), default=0), ledger)
+    _report(sensors, max((order.repeats for order in orders.values()), default=0), column_notes)
     return sensors
 
 
@@ -75,7 +80,9 @@ def _by_name(series: Sequence[Series]) -> Columns:
     return columns
 
 
-def _wanted(columns: Columns, options: ReadOptions, ledger: Ledger) -> dict[str, list[str]]:
+def _wanted(
+    columns: Columns, options: ReadOptions, column_notes: ColumnNotes
+) -> dict[str, list[str]]:
     """The sensors that each column is to become. The other columns are noted as left out."""
     configured = options.config.sensors if options.config else {}
     is_device = any(settings.topic for settings in configured.values())
@@ -97,7 +104,7 @@ def _wanted(columns: Columns, options: ReadOptions, ledger: Ledger) -> dict[str,
         if column in wanted:
             continue
         if only_these or column in asked:
-            ledger.leave_out(column, f"not in the {'model' if options.model else 'config'}")
+            column_notes.leave_out(column, f"not in the {'model' if options.model else 'config'}")
         else:
             wanted[column].append(column)
     return wanted
@@ -139,7 +146,7 @@ def _sensor(
     settings: SensorSettings,
     order: Order,
     options: ReadOptions,
-) -> Sensor:
+) -> SensorReadings:
     first = pieces[0]
     values, disagreement = order.apply(numbers.values)
     if disagreement > _MOST_DISAGREEMENT and not (options.config and options.config.interval_s):
@@ -149,12 +156,12 @@ def _sensor(
             "different sensors, name their columns apart. To average the readings, set "
             "`interval` in a config."
         )
-    return Sensor(order.times, values, settings, first.is_long, first.changes_only)
+    return SensorReadings(order.times, values, settings, first.is_long, first.changes_only)
 
 
-def _report(sensors: Mapping[str, Sensor], repeats: int, ledger: Ledger) -> None:
+def _report(sensors: Mapping[str, SensorReadings], repeats: int, column_notes: ColumnNotes) -> None:
     if not sensors:
-        raise AskanceError(" ".join(["no column holds readings.", *ledger.notes()]))
-    ledger.warn_of_labels(sensors)
+        raise AskanceError(" ".join(["no column holds readings.", *column_notes.notes()]))
+    column_notes.warn_of_labels(sensors)
     if repeats:
-        ledger.remark(f"Merged rows that repeat an earlier row's time: {repeats:,}.")
+        column_notes.remark(f"Merged rows that repeat an earlier row's time: {repeats:,}.")

@@ -65,7 +65,7 @@ def column_numbers(
 
 
 @contextmanager
-def blaming(source: Path | str) -> Iterator[None]:
+def errors_naming(source: Path | str) -> Iterator[None]:
     """Whatever goes wrong with a file becomes a message that starts with its name."""
     try:
         yield

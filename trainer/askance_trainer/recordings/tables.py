@@ -14,8 +14,8 @@ from askance.core.errors import AskanceError
 from askance.core.model import MAX_SENSORS
 from askance.node.intake.settings import sensor_stream
 from askance_trainer.recordings import names, times
-from askance_trainer.recordings.clock import Clock, calendar_clock
-from askance_trainer.recordings.columns import Ledger
+from askance_trainer.recordings.clock import TimeColumns, calendar_clock
+from askance_trainer.recordings.columns import ColumnNotes
 from askance_trainer.recordings.dates import DAY_S, Stamps
 from askance_trainer.recordings.frames import to_frames
 from askance_trainer.recordings.order import localised
@@ -28,7 +28,7 @@ from askance_trainer.recordings.series import (
     long_series,
     wide_series,
 )
-from askance_trainer.recordings.sheet import Sheet, blaming, read_sheets
+from askance_trainer.recordings.sheet import Sheet, errors_naming, read_sheets
 from askance_trainer.recordings.zones import iana_name
 
 
@@ -45,20 +45,20 @@ def read_tables(paths: Sequence[Path], options: ReadOptions) -> Recording:
     config, model = options.config, options.model
     zone_name = (config and config.timezone) or (model and model.zone) or None
     zone = ZoneInfo(zone_name) if zone_name else None
-    ledger = Ledger(options.ignore)
+    column_notes = ColumnNotes(options.ignore)
     tables = []
     for path in paths:
-        with blaming(path):
-            tables += _read_file(path, options, zone, ledger)
+        with errors_naming(path):
+            tables += _read_file(path, options, zone, column_notes)
     name = paths[0].name + (f" and {len(paths) - 1} more" if paths[1:] else "")
     zoned = [table.zone for table in tables if table.zone]
-    with blaming(name):
+    with errors_naming(name):
         if zoned and len(zoned) < len(tables) and not zone:
             raise AskanceError(
                 "some of the files give a time zone and some do not. Set `timezone` in a config."
             )
         series = [table.series.pop(0) for table in tables for _ in range(len(table.series))]
-        sensors = choose_sensors(series, options, ledger)
+        sensors = choose_sensors(series, options, column_notes)
         if len(sensors) > MAX_SENSORS:
             raise AskanceError(
                 f"it has {len(sensors):,} sensors, and a model takes up to {MAX_SENSORS:,}. "
@@ -67,7 +67,7 @@ def read_tables(paths: Sequence[Path], options: ReadOptions) -> Recording:
         used = tuple(sensors)
         interval_s = model.period_s if model else config and config.interval_s
         frames = to_frames([sensors.pop(each) for each in used], interval_s or None)
-    ledger.remark(*filter(None, [frames.note]))
+    column_notes.remark(*filter(None, [frames.note]))
     own_zone = next(iter(zoned), None)
     if zoned and not zone_name:
         zone_name = iana_name(tables[0].site_zone)
@@ -81,40 +81,42 @@ def read_tables(paths: Sequence[Path], options: ReadOptions) -> Recording:
         zone=zone if (config and config.timezone) or not zoned else own_zone,
         naive=all(table.is_local for table in tables),
         time_column=tables[0].time_column,
-        notes=ledger.notes(),
+        notes=column_notes.notes(),
     )
 
 
 def _read_file(
-    path: Path, options: ReadOptions, zone: tzinfo | None, ledger: Ledger
+    path: Path, options: ReadOptions, zone: tzinfo | None, column_notes: ColumnNotes
 ) -> list[_Table]:
     """A workbook's further sheets are like further files, unless they are a summary or no table."""
     longest, *others = read_sheets(path, options)
     headings, rows = set(longest.columns), len(longest)
-    tables = [_read_table(longest, options, zone, ledger)]
+    tables = [_read_table(longest, options, zone, column_notes)]
     for sheet in others:
         if set(sheet.columns) == headings:
-            tables.append(_read_table(sheet, options, zone, ledger))
+            tables.append(_read_table(sheet, options, zone, column_notes))
         elif 10 * len(sheet) < rows:
-            ledger.leave_out(sheet.name, f"far shorter than {longest.name}")
+            column_notes.leave_out(sheet.name, f"far shorter than {longest.name}")
         elif not times.date_columns(sheet) and not times.counting_columns(sheet):
-            ledger.leave_out(sheet.name, "it has no clock")
+            column_notes.leave_out(sheet.name, "it has no clock")
         else:
-            tables.append(_read_table(sheet, options, zone, ledger))
+            tables.append(_read_table(sheet, options, zone, column_notes))
     return tables
 
 
-def _read_table(sheet: Sheet, options: ReadOptions, zone: tzinfo | None, ledger: Ledger) -> _Table:
-    ledger.drop_ignored(sheet)
-    ledger.remark(*sheet.notes)
+def _read_table(
+    sheet: Sheet, options: ReadOptions, zone: tzinfo | None, column_notes: ColumnNotes
+) -> _Table:
+    column_notes.drop_ignored(sheet)
+    column_notes.remark(*sheet.notes)
     drop_bookkeeping(sheet)
     # A model that learned wall-clock times knows no zone to turn other times into.
     wall_clock = options.model is not None and zone is None
     calendar = calendar_clock(sheet, options.date_order, zone, wall_clock=wall_clock)
-    clock = calendar or _elapsed_clock(sheet, ledger)
+    clock = calendar or _elapsed_clock(sheet, column_notes)
     seconds = clock.stamps.seconds
-    _account_for_timeless_rows(sheet, clock, ledger)
-    for name in (*clock.columns, *_other_clocks(sheet, clock, ledger)):
+    _account_for_timeless_rows(sheet, clock, column_notes)
+    for name in (*clock.columns, *_other_clocks(sheet, clock, column_notes)):
         del sheet.columns[name]
     if np.isnan(seconds).any():
         timed = ~np.isnan(seconds)
@@ -146,12 +148,12 @@ def _check_time_of_day_was_read(sheet: Sheet, seconds: Array) -> None:
             )
 
 
-def _elapsed_clock(sheet: Sheet, ledger: Ledger) -> Clock:
+def _elapsed_clock(sheet: Sheet, column_notes: ColumnNotes) -> TimeColumns:
     for name in filter(names.is_time, times.counting_columns(sheet)):
         seconds = times.elapsed(sheet, name)
         if 2 * np.isfinite(seconds).sum() > len(seconds):
-            ledger.remark(f"{name} holds no dates, so it is counted in seconds from 1970.")
-            return Clock((name,), Stamps(seconds))
+            column_notes.remark(f"{name} holds no dates, so it is counted in seconds from 1970.")
+            return TimeColumns((name,), Stamps(seconds))
     raise AskanceError(
         f"none of its columns ({names.listing(sheet.columns, 6)}) holds dates or times. "
         "For a waveform, train with --kind ecg or --kind signal; for a sequence a row, with "
@@ -159,7 +161,7 @@ def _elapsed_clock(sheet: Sheet, ledger: Ledger) -> Clock:
     )
 
 
-def _account_for_timeless_rows(sheet: Sheet, clock: Clock, ledger: Ledger) -> None:
+def _account_for_timeless_rows(sheet: Sheet, clock: TimeColumns, column_notes: ColumnNotes) -> None:
     """A totals row or a repeated header is skipped; many such rows are a misreading."""
     name = clock.columns[0]
     cells = sheet.columns[name][np.isnan(clock.stamps.seconds)].dropna().astype(str).str.strip()
@@ -172,15 +174,17 @@ def _account_for_timeless_rows(sheet: Sheet, clock: Clock, ledger: Ledger) -> No
             "Write times like 2026-03-14 09:30:00 or 2026-03-14T09:30:00+01:00."
         )
     if len(cells):
-        ledger.remark(f"Skipped rows with no time, such as {cells.iloc[0][:40]!r}: {len(cells):,}.")
+        column_notes.remark(
+            f"Skipped rows with no time, such as {cells.iloc[0][:40]!r}: {len(cells):,}."
+        )
 
 
-def _other_clocks(sheet: Sheet, clock: Clock, ledger: Ledger) -> Iterator[str]:
+def _other_clocks(sheet: Sheet, clock: TimeColumns, column_notes: ColumnNotes) -> Iterator[str]:
     counting = filter(names.is_time, times.counting_columns(sheet))
     running = [name for name in counting if _keeps_time(sheet, name, clock.stamps.seconds)]
     for name in (*times.date_columns(sheet), *running):
         if name not in clock.columns:
-            ledger.leave_out(name, f"{clock.columns[0]} is the clock")
+            column_notes.leave_out(name, f"{clock.columns[0]} is the clock")
             yield name
 
 

@@ -4,28 +4,31 @@ from pathlib import Path
 
 import numpy as np
 
+from askance.core.descriptors import Kind
 from askance.core.errors import AskanceError
-from askance.core.model import Kind, Stream
+from askance.core.model import Stream
 from askance_trainer.recordings.cells import check_one_scale
-from askance_trainer.recordings.columns import Ledger
+from askance_trainer.recordings.columns import ColumnNotes
 from askance_trainer.recordings.recording import ReadOptions, Recording
 from askance_trainer.recordings.sheet import read_sheet, unreadable_note
 
 
-def read_windows(path: Path, kind: Kind, options: ReadOptions, ledger: Ledger) -> Recording:
+def read_windows(
+    path: Path, kind: Kind, options: ReadOptions, column_notes: ColumnNotes
+) -> Recording:
     sheet = read_sheet(path, options, ragged=True)
-    ledger.remark(*sheet.notes)
+    column_notes.remark(*sheet.notes)
     classes = sheet.columns.pop(next(iter(sheet.columns)))
-    ledger.drop_ignored(sheet)
+    column_notes.drop_ignored(sheet)
     steps = {}
     for name in sheet.columns:
         numbers = sheet.numbers(name)
         if numbers.unreadable > np.isfinite(numbers.values).sum():
-            ledger.leave_out(name, "text, not numbers")
+            column_notes.leave_out(name, "text, not numbers")
             continue
         check_one_scale(name, numbers.units)
         if numbers.unreadable:
-            ledger.remark(unreadable_note(name, numbers.unreadable, numbers.example))
+            column_notes.remark(unreadable_note(name, numbers.unreadable, numbers.example))
         steps[name] = numbers.samples()
     while steps and np.isnan(next(reversed(steps.values()))).all():
         steps.popitem()  # a separator at the end of each line
@@ -37,7 +40,9 @@ def read_windows(path: Path, kind: Kind, options: ReadOptions, ledger: Ledger) -
     last = np.flatnonzero(rows).max(initial=0)
     rows[:last] |= classes.notna().to_numpy()[:last]
     if 2 * classes.nunique() > max(len(classes), 20):
-        ledger.remark("The first column is taken for the class, though most of its cells differ.")
+        column_notes.remark(
+            "The first column is taken for the class, though most of its cells differ."
+        )
     labels = classes.to_numpy()[rows]
     return Recording(
         path.name,

@@ -12,6 +12,7 @@ import pyarrow.csv
 
 from askance.adapters.files import mode_for, replacing
 from askance.core.arrays import Array
+from askance.core.inputs import column_indices
 from askance_trainer.replay.run import Replay
 from askance_trainer.replay.timeline import written
 
@@ -28,7 +29,7 @@ def write_sensors(path: Path, replay: Replay, table: Array, order: Sequence[str]
     """One column a sensor, in the input's `order`."""
     sensors = replay.recording.stream.sensors
     names = [name for name in dict.fromkeys([*order, *sensors]) if name in sensors]
-    columns = [table[:, sensors.index(name)] for name in names]
+    columns = [table[:, column] for column in column_indices(sensors, names)]
     _write_table(path, replay, [replay.recording.time_column, *names], columns)
 
 

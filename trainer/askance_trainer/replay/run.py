@@ -13,6 +13,7 @@ from askance.adapters.models import load_model
 from askance.core.arrays import Array
 from askance.core.errors import AskanceError
 from askance.core.events import Alert, Event, Notice
+from askance.core.inputs import column_indices
 from askance.core.kinds import describe_mismatch, make_watcher
 from askance.core.model import Model, Stream
 from askance.core.results import Results
@@ -78,13 +79,14 @@ def replay(
 def in_model_order(recording: Recording, trained_on: Stream) -> Recording:
     """Match a table's columns to the model's by name. A few absent ones count as silent."""
     names, wanted = recording.stream.sensors, trained_on.sensors
-    if recording.stream.kind != "sensors" or names == wanted:
+    if not recording.stream.descriptor.is_table or names == wanted:
         return recording
     absent = [name for name in wanted if name not in names]
     if 2 * len(absent) > len(wanted):
         raise AskanceError(f"{recording.name}: {describe_mismatch(names, wanted)}")
-    values = recording.values[:, [names.index(n) if n in names else 0 for n in wanted]]
-    values[:, [wanted.index(name) for name in absent]] = np.nan
+    columns = column_indices(names, wanted)
+    values = recording.values[:, columns]
+    values[:, columns < 0] = np.nan
     notes = [f"left out {name}: the model does not know it" for name in names if name not in wanted]
     notes += [f"{name} is not in {recording.name}, so it counts as silent" for name in absent]
     stream = msgspec.structs.replace(recording.stream, sensors=wanted)

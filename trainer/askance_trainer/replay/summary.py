@@ -6,7 +6,6 @@ from askance.core.events import Alert, Event
 from askance_trainer.replay.run import Replay
 from askance_trainer.replay.timeline import written
 
-_ROW_NAMES = {"sensors": "frames", "ecg": "beats", "signal": "windows", "windows": "windows"}
 _MOST_LINES = 60
 
 
@@ -22,7 +21,7 @@ def summarise(replay: Replay) -> str:
     if len(events) > len(shown):
         lines.append(f"... and {len(events) - len(shown):,} more; --alerts writes every alert")
     counts = {
-        _ROW_NAMES[replay.recording.stream.kind]: len(results),
+        f"{replay.recording.stream.descriptor.row}s": len(results),
         "not assessed": np.isnan(results.scores).sum(),
         "in alarm": results.alarms.sum(),
         "alerts": len(replay.alerts),

@@ -43,7 +43,7 @@ def between(recording: Recording, start: str | None, until: str | None) -> Recor
 
 def written(recording: Recording, times: Array) -> Array:
     """ISO 8601 text for kind `sensors`, row numbers for `windows`, and seconds otherwise."""
-    if recording.stream.kind == "windows":
+    if recording.stream.descriptor.is_precut:
         return np.rint(times).astype(np.int64)
     if recording.stream.is_waveform:
         return np.round(times, 4)
@@ -66,7 +66,7 @@ def _date(recording: Recording, text: str) -> float:
         )
     if date.tzinfo is None:
         date = date.tz_localize(recording.zone or timezone.utc, True, "shift_forward")
-    if recording.stream.kind == "sensors":
+    if recording.stream.descriptor.is_table:
         return date.timestamp()
     if recording.start is None:
         raise AskanceError(f"{recording.name} holds no dates: give an offset such as 5m")

@@ -14,17 +14,17 @@ from askance_trainer.report.strips import alert_strips
 from askance_trainer.report.timeline import NO_DATA
 
 MAX_LISTED = 1000
-# For each kind: how an alert is drawn, and how many are.
+# By source and row: how an alert is drawn, and how many are.
 _DRAWING = {
-    "sensors": (sensor_charts, 120),
-    "ecg": (alert_strips, 60),
-    "signal": (signal_charts, 60),
-    "windows": (window_charts, 60),
+    ("table", "frame"): (sensor_charts, 120),
+    ("waveform", "beat"): (alert_strips, 60),
+    ("waveform", "window"): (signal_charts, 60),
+    ("sequences", "window"): (window_charts, 60),
 }
 
 
 @dataclass(frozen=True)
-class Entry:
+class AlertCard:
     alert: Alert
     subject: str  # its first sensor, or what it is where the model watches only one thing
     tag: str  # the other of the two
@@ -34,9 +34,10 @@ class Entry:
     charts: list[Chart]
 
 
-def make_entries(replay: Replay, clock: Clock) -> list[Entry]:
+def make_entries(replay: Replay, clock: Clock) -> list[AlertCard]:
     """Oldest first."""
-    draw, most_drawn = _DRAWING[replay.recording.stream.kind]
+    kind = replay.recording.stream.descriptor
+    draw, most_drawn = _DRAWING[kind.source, kind.row]
     entries = [
         _entry(replay, clock, alert, draw(replay, clock, alert) if rank < most_drawn else [])
         for rank, alert in enumerate(_worst_first(replay.alerts)[:MAX_LISTED])
@@ -52,10 +53,10 @@ def _worst_first(alerts: Sequence[Alert]) -> list[Alert]:
     return list(filter(None, chain.from_iterable(zip_longest(*by_kind.values()))))
 
 
-def _entry(replay: Replay, clock: Clock, alert: Alert, charts: list[Chart]) -> Entry:
+def _entry(replay: Replay, clock: Clock, alert: Alert, charts: list[Chart]) -> AlertCard:
     kind, stream = alert.kind.replace("_", " "), replay.recording.stream
-    names_sensor = alert.sensors and (stream.kind == "sensors" or len(stream.sensors) > 1)
+    names_sensor = alert.sensors and (stream.descriptor.is_table or len(stream.sensors) > 1)
     subject, tag = (alert.sensors[0].name, kind) if names_sensor else (kind.capitalize(), "")
     length = "" if alert.end is None else clock.length(alert.end - alert.start)
     when = clock.moment(alert.start)
-    return Entry(alert, subject, tag, when, length, alert.kind in NO_DATA, charts)
+    return AlertCard(alert, subject, tag, when, length, alert.kind in NO_DATA, charts)

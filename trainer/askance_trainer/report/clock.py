@@ -34,7 +34,7 @@ class Clock:
 
     def moment(self, time: float) -> str:
         stream = self.recording.stream
-        if stream.kind == "windows":
+        if stream.descriptor.is_precut:
             return f"row {round(time):,}"
         if stream.is_waveform:
             return self._elapsed(time)
@@ -42,16 +42,16 @@ class Clock:
         return f"{date.day} {date:%b %Y, %H:%M}" + (f":{date:%S}" if stream.period_s < 60 else "")
 
     def length(self, seconds: float) -> str:
-        if self.recording.stream.kind == "windows":
+        if self.recording.stream.descriptor.is_precut:
             return "1 row" if round(seconds) == 1 else f"{round(seconds):,} rows"
         return describe_duration(seconds)
 
     def ticks(self, start: float, end: float, most: int) -> list[tuple[float, str]]:
         """Round times between two, with their labels."""
-        kind, least_s = self.recording.stream.kind, (end - start) / most
-        if kind == "windows":
+        kind, least_s = self.recording.stream.descriptor, (end - start) / most
+        if kind.is_precut:
             return [(row, f"{row:,.0f}") for row in round_numbers(start, end, most) if row % 1 == 0]
-        if kind == "sensors":
+        if kind.is_table:
             return self._dates(start, end, least_s)
         if least_s < 0.5:
             return [(time, f"{time:.8g} s") for time in round_numbers(start, end, most)]

@@ -47,9 +47,10 @@ def _assets() -> dict[str, str]:
 
 def _content(replay: Replay) -> dict[str, Any]:
     recording, clock = replay.recording, Clock(replay.recording)
-    kind, times = recording.stream.kind, recording.times
+    kind, times = recording.stream.descriptor, recording.times
     entries = make_entries(replay, clock)
     subjects = Counter(entry.subject for entry in entries)
+    lists_columns = not (kind.is_precut or kind.scores_beats)
     content = {
         "version": version("askance"),
         "replay": replay,
@@ -62,9 +63,9 @@ def _content(replay: Replay) -> dict[str, Any]:
         "subjects": subjects.most_common(MAX_FILTERS) if len(subjects) > 1 else [],
         "notices": replay.notices[-MAX_NOTICES:],
         "notes": recording.notes[:MAX_NOTES],
-        "sensors": summary.sensor_rows(replay, clock) if kind in ("sensors", "signal") else [],
+        "sensors": summary.sensor_rows(replay, clock) if lists_columns else [],
     }
-    if kind == "ecg":
+    if kind.scores_beats:
         content["overlays"] = strips.overlays(replay)
         content["sample"] = strips.calm_strips(replay, clock)
     return content

@@ -45,7 +45,7 @@ def percent(share: float) -> str:
 
 
 def figures(replay: Replay) -> list[Figure]:
-    results, kind = replay.results, replay.recording.stream.kind
+    results, kind = replay.results, replay.recording.stream.descriptor
     alerts, rows = len(replay.alerts), max(len(results), 1)
     still_open = sum(alert.end is None for alert in replay.alerts)
     retrainings = sum(notice.kind == "retrained" for notice in replay.notices)
@@ -56,8 +56,10 @@ def figures(replay: Replay) -> list[Figure]:
             _plural("alert", alerts) + (f", {still_open:,} still open" if still_open else ""),
             "bad" if alerts else "good",
         ),
-        Figure(f"{len(results):,}", {"sensors": "frames", "ecg": "beats"}.get(kind, "windows")),
-        Figure(percent(alarmed / rows), f"abnormal ({alarmed:,})" if kind == "ecg" else "in alarm"),
+        Figure(f"{len(results):,}", f"{kind.row}s"),
+        Figure(
+            percent(alarmed / rows), f"abnormal ({alarmed:,})" if kind.scores_beats else "in alarm"
+        ),
         Figure(percent(_unassessed(replay)), "not assessed"),
         Figure(f"{retrainings:,}", _plural("retraining", retrainings)),
     ]
@@ -73,7 +75,7 @@ def sensor_rows(replay: Replay, clock: Clock) -> list[SensorRow]:
     """Those with the most alerts first."""
     recording, reads = replay.recording, replay.results.reads
     names = recording.stream.sensors
-    blamed = alerts_by_sensor(replay)
+    alert_counts = alerts_by_sensor(replay)
     sampled = slice(None, None, len(recording.times) // _SAMPLE_ROWS + 1)
     places = Axis.whole(clock).place(recording.times[sampled])
     strips = min(max(_PICTURE_STRIPS // len(names), 25), 150)
@@ -90,7 +92,7 @@ def sensor_rows(replay: Replay, clock: Clock) -> list[SensorRow]:
                 float(values.min(where=known, initial=np.inf)),
                 float(np.nanmedian(sample)) if np.isfinite(sample).any() else np.nan,
                 float(values.max(where=known, initial=-np.inf)),
-                blamed[name],
+                alert_counts[name],
                 Chart(
                     name,
                     [("spark", chart.line(places, Scale.around(sample).place(sample), strips))],
@@ -103,7 +105,7 @@ def sensor_rows(replay: Replay, clock: Clock) -> list[SensorRow]:
 def _unassessed(replay: Replay) -> float:
     """For an ECG a share of the time, since a stretch that cannot be assessed has no beats."""
     results, times = replay.results, replay.recording.times
-    if replay.recording.stream.kind != "ecg":
+    if not replay.recording.stream.descriptor.scores_beats:
         return float(np.isnan(results.scores).mean()) if len(results) else 1.0
     if not len(results):
         return 1.0

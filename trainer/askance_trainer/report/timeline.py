@@ -45,7 +45,7 @@ def make_timeline(replay: Replay, clock: Clock, linked: Collection[str]) -> Time
     return Timeline(
         Chart("Alerts", [], marks=list(_alert_marks(replay, axis, linked))),
         _score(replay, fine, axis),
-        list(_heart(replay, places)) if replay.recording.stream.kind == "ecg" else [],
+        list(_heart(replay, places)) if replay.recording.stream.descriptor.scores_beats else [],
         surprise,
         reads,
         axis.ticks(9),
@@ -88,7 +88,7 @@ def _score(replay: Replay, buckets: Buckets, axis: Axis) -> Chart:
     calm = buckets.reduce(np.fmax, np.where(alarms, np.nan, scores / top))
     alarming = np.where(alarms, scores / top, np.nan)
     highest, floors = buckets.reduce(np.fmax, alarming), None
-    if replay.recording.stream.kind == "ecg":
+    if replay.recording.stream.descriptor.scores_beats:
         # Abnormal beats come among normal ones, and bars from zero would hide those.
         floors = buckets.reduce(np.fmin, alarming) - 0.03
     paths = [
@@ -148,9 +148,11 @@ def alerts_by_sensor(replay: Replay) -> Counter[str]:
 def _most_surprising(replay: Replay, surprise: Array) -> list[int]:
     """Those named by the most alerts come first; they are drawn in the recording's order."""
     names = replay.recording.stream.sensors
-    blamed = alerts_by_sensor(replay)
+    alert_counts = alerts_by_sensor(replay)
     peaks = np.nanmax(surprise, axis=0, initial=0)
-    ranked = sorted(range(len(names)), key=lambda index: (-blamed[names[index]], -peaks[index]))
+    ranked = sorted(
+        range(len(names)), key=lambda index: (-alert_counts[names[index]], -peaks[index])
+    )
     return sorted(ranked[:MAX_LANES])
 
 

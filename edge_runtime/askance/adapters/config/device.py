@@ -10,8 +10,9 @@ from askance.adapters.broker import BrokerSettings, check_secrets
 from askance.adapters.config.reader import read_settings
 from askance.adapters.inference import Provider
 from askance.adapters.zone import check_zone, system_zone
+from askance.core.descriptors import KINDS, Kind
 from askance.core.errors import AskanceError
-from askance.core.model import MAX_SENSORS, Kind, Stream
+from askance.core.model import MAX_SENSORS, Stream
 from askance.core.payloads.topics import check_topic
 from askance.core.selection.budget import Budget, named
 from askance.core.settings import WatchSettings
@@ -86,12 +87,12 @@ def review(config: Config) -> Iterator[tuple[str, str]]:
         yield "sensors", f"{len(config.sensors):,} are too many; the limit is {MAX_SENSORS:,}"
     if "" in config.sensors:
         yield "sensors", "a sensor needs a name"
-    if config.waveform and config.kind not in ("ecg", "signal"):
+    if config.waveform and not KINDS[config.kind].is_waveform:
         yield "kind", "a config with a stream needs kind: ecg or kind: signal"
     if config.waveform and config.sensors:
         yield "sensors", "one device watches sensors or a stream; run a second one for the other"
-    if config.kind == "ecg" and config.waveform and len(config.waveform.channels) > 1:
-        yield "stream.channels", "kind ecg watches one lead"
+    if KINDS[config.kind].scores_beats and config.waveform and len(config.waveform.channels) > 1:
+        yield "stream.channels", f"kind {config.kind} watches one lead"
 
 
 def review_for_device(config: Config) -> Iterator[tuple[str, str]]:
@@ -102,9 +103,9 @@ def review_for_device(config: Config) -> Iterator[tuple[str, str]]:
         yield from review_broker(config.broker)
     elif not (config.waveform and config.waveform.stdin):
         yield "broker", 'is required, for example {url: "mqtt://127.0.0.1:1883"}'
-    if config.kind == "windows":
+    if KINDS[config.kind].is_precut:
         yield "kind", "ready-cut windows come from files or Python; for a live waveform use signal"
-    elif config.kind in ("ecg", "signal"):
+    elif KINDS[config.kind].is_waveform:
         if config.waveform is None:
             yield "stream", "is required: its topic and its sampling rate"
     elif config.waveform is None:

@@ -1,4 +1,4 @@
-"""The link itself: a network thread that keeps a session open, and the calls its owner makes."""
+"""The link itself: a network thread that keeps a connection open, and the calls its owner makes."""
 
 import math
 import random
@@ -11,10 +11,10 @@ from dataclasses import replace
 
 from askance.adapters.broker import BrokerSettings, check_secrets
 from askance.adapters.mqtt.causes import cause_of_error
+from askance.adapters.mqtt.connection import BrokerConnection, ConnectOptions
 from askance.adapters.mqtt.events import Connected, Disconnected, LinkEvent, Trouble
 from askance.adapters.mqtt.queues import Counts, Inbox, Outgoing, SendQueue
 from askance.adapters.mqtt.retain import RetainSupport
-from askance.adapters.mqtt.session import Identity, Session
 from askance.adapters.mqtt.size_limit import SizeLimit
 
 _FIRST_RETRY_S = 0.2
@@ -48,9 +48,11 @@ class Link:
         buffer_bytes: int = 8 * 1024 * 1024,
     ) -> None:
         if broker:
-            check_secrets(broker)  # each session reads them afresh, so they can be rotated
+            check_secrets(broker)  # each connection reads them afresh, so they can be rotated
         self.connected = False
-        identity = broker and Identity(broker, client_id, list(dict.fromkeys(subscriptions)), will)
+        options = broker and ConnectOptions(
+            broker, client_id, list(dict.fromkeys(subscriptions)), will
+        )
         self._inbox = Inbox(buffer_bytes)
         self._queue = SendQueue(buffer_bytes)
         self._size_limit, self._retain = SizeLimit(), RetainSupport()
@@ -60,7 +62,7 @@ class Link:
         self._doorbell, self._button = socket.socketpair()
         self._button.setblocking(False)
         self._thread = threading.Thread(
-            target=self._keep_connected, args=[identity], name="mqtt", daemon=True
+            target=self._keep_connected, args=[options], name="mqtt", daemon=True
         )
 
     def __enter__(self) -> "Link":
@@ -70,7 +72,7 @@ class Link:
     def __exit__(self, *_: object) -> None:
         self._close_by = time.monotonic() + _FLUSH_S
         self._closing.set()
-        self._ring()
+        self._wake_network_thread()
         self._thread.join(_FLUSH_S + 1 if self.connected else 0.2)
         self._button.close()
         self._doorbell.close()
@@ -88,7 +90,7 @@ class Link:
         if not (self.connected and self._queue.put(Outgoing(topic, payload, qos, retain))):
             self._refused += 1
             return False
-        self._ring()
+        self._wake_network_thread()
         return True
 
     @property
@@ -101,49 +103,51 @@ class Link:
         inbox, unsent = self._inbox, self._refused + self._dropped
         return Counts(self._connections, inbox.received, inbox.shed, inbox.oversize, unsent)
 
-    def _ring(self) -> None:
+    def _wake_network_thread(self) -> None:
         with suppress(BlockingIOError):
             self._button.send(b"!")
 
-    def _keep_connected(self, identity: Identity | None) -> None:
+    def _keep_connected(self, options: ConnectOptions | None) -> None:
         retry_s = _FIRST_RETRY_S
-        while identity and not self._closing.is_set():
+        while options and not self._closing.is_set():
             started = time.monotonic()
             try:
-                cause = self._run_session(identity)
+                cause = self._run_connection(options)
             except Exception as error:  # nothing may end this thread: nobody would notice
-                cause = cause_of_error(error, identity.broker)
+                cause = cause_of_error(error, options.broker)
             if self.connected and time.monotonic() - started > _STABLE_S:
                 retry_s = _FIRST_RETRY_S
-            self._report_end(identity.broker.address, cause)
+            self._report_end(options.broker.address, cause)
             # The spread keeps a fleet from returning to a restarted broker all at once.
             self._closing.wait(retry_s * random.uniform(0.5, 1.0))
             retry_s = min(retry_s * 1.5, _LAST_RETRY_S)
 
-    def _run_session(self, identity: Identity) -> str:
-        identity = replace(identity, retains=self._retain.is_expected)
-        session = Session(identity, self._inbox, self._size_limit)
-        patience_s = identity.broker.keepalive_s / 4
+    def _run_connection(self, options: ConnectOptions) -> str:
+        options = replace(options, retains=self._retain.is_expected)
+        connection = BrokerConnection(options, self._inbox, self._size_limit)
+        patience_s = options.broker.keepalive_s / 4
         try:
-            while not session.ended and not self._finished(session):
-                session.exchange(self._doorbell, 0.1 if self._closing.is_set() else patience_s)
-                if session.ready:
-                    self._serve(session, identity)
+            while not connection.ended and not self._finished(connection):
+                connection.exchange(self._doorbell, 0.1 if self._closing.is_set() else patience_s)
+                if connection.ready:
+                    self._serve(connection, options)
         finally:
-            self._dropped += len(session.in_flight)
-            session.close(cleanly=not session.ended and session.drained and not self._queue)
-        refused = session.hung_up_on_retained or (
-            not session.accepted and self._accepts_plain_will(identity)
+            self._dropped += len(connection.in_flight)
+            connection.close(
+                cleanly=not connection.ended and connection.drained and not self._queue
+            )
+        refused = connection.hung_up_on_retained or (
+            not connection.accepted and self._accepts_plain_will(options)
         )
-        self._retain.session_ended(refused=refused)
-        return _REFUSES_RETAINED if refused else session.ended or "closed"
+        self._retain.connection_ended(refused=refused)
+        return _REFUSES_RETAINED if refused else connection.ended or "closed"
 
-    def _accepts_plain_will(self, identity: Identity) -> bool:
+    def _accepts_plain_will(self, options: ConnectOptions) -> bool:
         """Tries the connection that has just failed again, with nothing retained."""
-        if not (identity.will and identity.retains) or self._closing.is_set():
+        if not (options.will and options.retains) or self._closing.is_set():
             return False
-        plain = replace(identity, subscriptions=(), retains=False)
-        trial = Session(plain, self._inbox, self._size_limit)
+        plain = replace(options, subscriptions=(), retains=False)
+        trial = BrokerConnection(plain, self._inbox, self._size_limit)
         try:
             while not (trial.ended or trial.ready or self._closing.is_set()):
                 trial.exchange(self._doorbell, 1.0)
@@ -151,26 +155,26 @@ class Link:
             trial.close(cleanly=not trial.ended)
         return trial.accepted
 
-    def _finished(self, session: Session) -> bool:
-        flushed = session.drained and not self._queue
+    def _finished(self, connection: BrokerConnection) -> bool:
+        flushed = connection.drained and not self._queue
         return self._closing.is_set() and (flushed or time.monotonic() > self._close_by)
 
-    def _serve(self, session: Session, identity: Identity) -> None:
+    def _serve(self, connection: BrokerConnection, options: ConnectOptions) -> None:
         if not self.connected:
             self.connected = True
             self._connections += 1
             self._inbox.tell(Connected(), first=True)
-            if not identity.retains:
+            if not options.retains:
                 self._inbox.tell(Trouble(_NOTHING_RETAINED, "retain"))
-        while self._queue and session.has_room:
-            self._send(session, self._queue.take())
+        while self._queue and connection.has_room:
+            self._send(connection, self._queue.take())
         self._inbox.flush()
 
-    def _send(self, session: Session, message: Outgoing) -> None:
+    def _send(self, connection: BrokerConnection, message: Outgoing) -> None:
         cause = "the broker hangs up on messages this large; raise its max_packet_size"
         if self._size_limit.allows(message.size, time.monotonic()):
             try:
-                session.send(message)
+                connection.send(message)
                 return
             except ValueError as error:
                 cause = str(error)

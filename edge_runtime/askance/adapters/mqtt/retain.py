@@ -8,7 +8,7 @@ _STRIKES = 2  # one could be a broker that restarted at an unlucky moment
 
 
 class RetainSupport:
-    """After two refusals in a row, one session goes without the retain flag.
+    """After two refusals in a row, one connection goes without the retain flag.
 
     The next asks again, so that a broker which has been reconfigured retains once more.
     """
@@ -20,5 +20,5 @@ class RetainSupport:
     def is_expected(self) -> bool:
         return self._strikes < _STRIKES
 
-    def session_ended(self, *, refused: bool) -> None:
+    def connection_ended(self, *, refused: bool) -> None:
         self._strikes = self._strikes + 1 if refused else 0

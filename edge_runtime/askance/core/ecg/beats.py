@@ -27,7 +27,7 @@ class Beats:
     following: Array = field(default_factory=lambda: np.empty(0))
     waves: Array = field(default_factory=lambda: np.empty((0, WAVE)))
     # True where a burst of noise could make a normal beat look abnormal.
-    murky: Array = field(default_factory=lambda: np.empty(0, bool))
+    noisy: Array = field(default_factory=lambda: np.empty(0, bool))
     # The times of beats after which a live, quiet signal showed no other for a pause's length.
     pauses: list[float] = field(default_factory=list)
 

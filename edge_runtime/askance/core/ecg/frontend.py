@@ -10,8 +10,8 @@ import numpy as np
 from askance.core.arrays import Array
 from askance.core.ecg.beats import CENTRE, WAVE, Beats
 from askance.core.ecg.filters import RATE_HZ, REACH_S, Resampler, Trace, vertex, windows
-from askance.core.ecg.finder import AFTER, BEFORE, Finder, Found
-from askance.core.ecg.quality import Gate, is_live
+from askance.core.ecg.qrs_detector import AFTER, BEFORE, DetectedBeat, QrsDetector
+from askance.core.ecg.quality import SignalQualityGate, is_live
 from askance.core.errors import AskanceError
 
 RATE_LIMITS_HZ = (100, 2048)
@@ -26,7 +26,7 @@ _HUGE = 1e15  # no recorder gives such a value, and its square must stay finite
 _R_REACH = 7
 
 
-class Jump(NamedTuple):
+class ClockJump(NamedTuple):
     """The stream's clock stepped by `step_s` to `time`. At the start, the step is NaN."""
 
     step_s: float
@@ -50,7 +50,7 @@ class FrontEnd:
         self._time = math.nan
         self._segment: _Segment | None = None
 
-    def feed(self, values: Array, times: Array) -> Iterator[Beats | Jump]:
+    def feed(self, values: Array, times: Array) -> Iterator[Beats | ClockJump]:
         for start in range(0, len(values), _PIECE):
             piece = slice(start, start + _PIECE)
             self._waiting.append((values[piece].astype(float), times[piece].astype(float)))
@@ -58,12 +58,12 @@ class FrontEnd:
             if self._count >= self._batch:
                 yield from self._work()
 
-    def finish(self) -> Iterator[Beats | Jump]:
+    def finish(self) -> Iterator[Beats | ClockJump]:
         if self._waiting:
             yield from self._work()
         yield from self._close()
 
-    def _work(self) -> Iterator[Beats | Jump]:
+    def _work(self) -> Iterator[Beats | ClockJump]:
         values, times = map(np.concatenate, zip(*self._waiting, strict=True))
         self._waiting, self._count = [], 0
         if not (timed := np.isfinite(times)).all():
@@ -79,7 +79,7 @@ class FrontEnd:
             if jumped[start] or not valid[start]:
                 yield from self._close()
             if jumped[start]:
-                yield Jump(float(steps[start]), float(times[start]))
+                yield ClockJump(float(steps[start]), float(times[start]))
             if valid[start]:
                 self._segment = self._segment or _Segment(1 / self._period_s, self._pause_s)
                 yield self._segment.feed(values[start:stop], times[start:stop])
@@ -100,7 +100,7 @@ class _Segment:
         self._pause = round(pause_s * RATE_HZ)
         self._held = (np.empty(0), np.empty(0))
         self._last_sample = (0.0, 0.0)
-        self._stages: tuple[Resampler, Finder, Gate] | None = None
+        self._stages: tuple[Resampler, QrsDetector, SignalQualityGate] | None = None
         self._trace: Trace | None = None
         self._age = 0  # samples at RATE_HZ that are settled
         self._linked = False  # the last peak was trusted, so an interval may start from it
@@ -117,7 +117,11 @@ class _Segment:
             if len(values) < _SHORTEST_S * self._rate_hz:
                 return Beats(until)
             self._held = (np.empty(0), np.empty(0))
-            self._stages = (Resampler(self._rate_hz, values[0], times[0]), Finder(), Gate())
+            self._stages = (
+                Resampler(self._rate_hz, values[0], times[0]),
+                QrsDetector(),
+                SignalQualityGate(),
+            )
         return self._settle(self._stages, values, times, until, math.inf)
 
     def close(self) -> Beats:
@@ -131,13 +135,13 @@ class _Segment:
 
     def _settle(
         self,
-        stages: tuple[Resampler, Finder, Gate],
+        stages: tuple[Resampler, QrsDetector, SignalQualityGate],
         values: Array,
         times: Array,
         until: float,
         end_time: float,
     ) -> Beats:
-        resampler, finder, gate = stages
+        resampler, detector, gate = stages
         new = resampler.feed(values, times)
         past = self._trace or Trace(*(np.repeat(part[:1], BEFORE) for part in new))
         trace = self._trace = past.then(new)
@@ -147,7 +151,7 @@ class _Segment:
         beats = Beats(min(until, float(trace.times[BEFORE + count - 1]) - _R_REACH / RATE_HZ))
         found = [
             beat
-            for beat in finder.find(trace.clean, self._age)
+            for beat in detector.find(trace.clean, self._age)
             if beat.peak.place - BEFORE + self._age > _EDGE
             and trace.times[round(beat.peak.place) + _EDGE] < end_time
         ]
@@ -158,12 +162,14 @@ class _Segment:
         self._age += count
         return beats
 
-    def _cut(self, beats: Beats, found: list[Found], gate: Gate, trace: Trace) -> None:
+    def _cut(
+        self, beats: Beats, found: list[DetectedBeat], gate: SignalQualityGate, trace: Trace
+    ) -> None:
         at = np.array([round(beat.peak.place) for beat in found])
         waves = windows(trace.clean, WAVE)[at - CENTRE]
         waves -= np.sort(waves[:, : 2 * CENTRE])[:, CENTRE, None]
         times, sizes = _r_peaks(waves, at, trace)
-        admitted, murky = gate.admit(found, at, waves, trace)
+        admitted, noisy = gate.admit(found, at, waves, trace)
         intervals = []
         for beat, trusted, place, time, size in zip(
             found, admitted.tolist(), at.tolist(), times.tolist(), sizes.tolist(), strict=True
@@ -172,7 +178,7 @@ class _Segment:
             self._watched = (place - BEFORE + self._age, time, size) if trusted else None
             intervals.append(beat.before if self._linked else math.nan)
             self._linked = trusted
-        beats.times, beats.waves, beats.murky = times[admitted], waves[admitted], murky[admitted]
+        beats.times, beats.waves, beats.noisy = times[admitted], waves[admitted], noisy[admitted]
         beats.intervals = np.array(intervals)[admitted] / RATE_HZ
         beats.following = np.array([beat.after for beat in found])[admitted] / RATE_HZ
 

@@ -19,7 +19,7 @@ _KERNEL = 3
 _WHOLE_BEAT_WEIGHT = 0.25
 
 
-def levelling(length: int, ramp: int) -> Array:
+def detrending_matrix(length: int, ramp: int) -> Array:
     """The matrix that fades a stretch in and out, and takes out its best straight line."""
     edge = np.minimum(np.arange(1, length + 1), np.arange(length, 0, -1))
     taper = np.sin(0.5 * np.pi * np.minimum(edge / ramp, 1)) ** 2
@@ -27,18 +27,18 @@ def levelling(length: int, ramp: int) -> Array:
     return taper[:, None] * (np.eye(length) - lines @ lines.T)
 
 
-_LEVEL_BEAT = levelling(STEPS, 10)
-_LEVEL_QRS = levelling(_QRS.stop - _QRS.start, 8)
+_LEVEL_BEAT = detrending_matrix(STEPS, 10)
+_LEVEL_QRS = detrending_matrix(_QRS.stop - _QRS.start, 8)
 
 
-class Outline(NamedTuple):
+class Morphology(NamedTuple):
     """Beats as they are compared: `points` are unit vectors."""
 
     points: Array
     widths: Array  # the logarithm of the QRS complex's duration, up to a constant
 
 
-class Shapes(NamedTuple):
+class AlignedBeats(NamedTuple):
     """Beats lined up with a template. `beats` have its polarity and a QRS complex of size 1."""
 
     beats: Array
@@ -55,7 +55,7 @@ def centred(waves: Array) -> Array:
     return waves[..., CENTRE - LEAD : CENTRE - LEAD + STEPS]
 
 
-def line_up(waves: Array, template: Array) -> Shapes:
+def align(waves: Array, template: Array) -> AlignedBeats:
     """Shift each wave, to a fraction of a sample, to where its QRS best matches `template`'s."""
     first = CENTRE - LEAD + _QRS.start
     tried = first + np.arange(-_SEARCH, _SEARCH + 1)[:, None] + np.arange(len(_LEVEL_QRS))
@@ -67,11 +67,11 @@ def line_up(waves: Array, template: Array) -> Shapes:
     return standardise(resample(waves, CENTRE - LEAD + shifts, STEPS) @ _LEVEL_BEAT, template)
 
 
-def standardise(beats: Array, template: Array) -> Shapes:
+def standardise(beats: Array, template: Array) -> AlignedBeats:
     qrs = qrs_of(beats)
     sizes = np.maximum(np.linalg.norm(qrs, axis=1), np.finfo(float).tiny)
     signs = np.where(qrs @ qrs_of(template) < 0, -1.0, 1.0)
-    return Shapes(beats * (signs / sizes)[:, None], signs, np.log(sizes))
+    return AlignedBeats(beats * (signs / sizes)[:, None], signs, np.log(sizes))
 
 
 def resample(waves: Array, starts: Array, length: int) -> Array:
@@ -86,18 +86,18 @@ def resample(waves: Array, starts: Array, length: int) -> Array:
     return np.einsum("ijk,ij->ik", taps, weights)
 
 
-def outline(beats: Array) -> Outline:
+def morphology_of(beats: Array) -> Morphology:
     qrs = unit(qrs_of(beats))
     points = unit(np.concatenate([qrs, _WHOLE_BEAT_WEIGHT * unit(beats)], axis=1))
-    return Outline(points, -0.5 * np.log(np.square(np.diff(qrs)).sum(axis=1) + 1e-9))
+    return Morphology(points, -0.5 * np.log(np.square(np.diff(qrs)).sum(axis=1) + 1e-9))
 
 
-def expect(network: Network, beats: Array) -> Outline:
+def expected_morphology(network: Network, beats: Array) -> Morphology:
     """The normal beat that the network takes each of these for."""
-    return outline(network.run({"beats": beats.astype(np.float32)})[0].astype(float))
+    return morphology_of(network.run({"beats": beats.astype(np.float32)})[0].astype(float))
 
 
-def distances(ours: Outline, theirs: Outline) -> Array:
+def distances(ours: Morphology, theirs: Morphology) -> Array:
     return np.linalg.norm(ours.points - theirs.points, axis=1)
 
 

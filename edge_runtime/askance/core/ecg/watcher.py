@@ -7,12 +7,12 @@ import numpy as np
 
 from askance.core.adaptation import Adaptation, Pace
 from askance.core.arrays import Array, Arrays, State
-from askance.core.ecg.approvals import Approvals
+from askance.core.ecg.alerts import EcgAlerts
+from askance.core.ecg.beat_scorer import BeatScorer, BeatScores
 from askance.core.ecg.beats import ROW, Beats
-from askance.core.ecg.episodes import Episodes
-from askance.core.ecg.frontend import FrontEnd, Jump
-from askance.core.ecg.judge import Judge, Judged
-from askance.core.ecg.rhythm import Rhythm
+from askance.core.ecg.frontend import ClockJump, FrontEnd
+from askance.core.ecg.rhythm import RhythmRules
+from askance.core.ecg.verdicts import BeatVerdicts
 from askance.core.errors import AskanceError
 from askance.core.events import Alert, Event, Notice, Verdict
 from askance.core.model import Model, Stream
@@ -34,13 +34,13 @@ class EcgWatcher(Watcher):
         self.stream, self.model = stream, None
         self._alertness = settings.alerts.alertness
         self._front = FrontEnd(stream.period_s, settings.ecg.pause_s)
-        self._episodes = Episodes(stream.sensors[0])
-        self._rhythm = Rhythm(settings.ecg, self._episodes)
+        self._alerts = EcgAlerts(stream.sensors[0])
+        self._rhythm = RhythmRules(settings.ecg, self._alerts)
         self._adaptation = Adaptation(
             ROW, _PACE, settings.memory, settings.retraining, self._alertness
         )
-        self._approvals = Approvals()
-        self._judge: Judge | None = None
+        self._verdicts = BeatVerdicts()
+        self._scorer: BeatScorer | None = None
         if model is not None:
             self.swap(model)
 
@@ -50,10 +50,10 @@ class EcgWatcher(Watcher):
     def finish(self) -> Results:
         return self._results(self._front.finish())
 
-    def _results(self, found: Iterable[Beats | Jump]) -> Results:
+    def _results(self, found: Iterable[Beats | ClockJump]) -> Results:
         parts = []
         for item in found:
-            if isinstance(item, Jump):
+            if isinstance(item, ClockJump):
                 self._rhythm.jump(item.step_s, item.time)
                 continue
             pauses = item.pauses[::-1]
@@ -67,14 +67,14 @@ class EcgWatcher(Watcher):
         else:
             none = np.empty(0)
             results = Results(none, none, np.empty(0, bool), [], dict.fromkeys(_COLUMNS, none))
-        results.events = self._episodes.book.take_events()
+        results.events = self._alerts.book.take_events()
         return results
 
     def _take(self, beats: Beats, pauses: list[float]) -> Results:
         """Score beats, and take out of `pauses`, latest first, those that come before the last."""
-        judged = self._judge.judge(beats) if self._judge else None
-        scores, shape, timing = judged[:3] if judged else np.full((3, len(beats)), np.nan)
-        approved = self._approvals.overrule(judged, beats.intervals) if judged else {}
+        scored = self._scorer.score(beats) if self._scorer else None
+        scores, shape, timing = scored[:3] if scored else np.full((3, len(beats)), np.nan)
+        approved = self._verdicts.overrule(scored, beats.intervals) if scored else {}
         rates, alerted = [], dict[str, list[int]]()
         each = zip(beats.times.tolist(), beats.intervals.tolist(), scores.tolist(), strict=True)
         for index, (time, interval_s, score) in enumerate(each):
@@ -86,8 +86,8 @@ class EcgWatcher(Watcher):
                 alerted.setdefault(self._rhythm.abnormal(time, score), []).append(index)
             elif not math.isnan(score):
                 self._rhythm.normal(time)
-        if judged:
-            self._remember(beats, judged, alerted, approved)
+        if scored:
+            self._remember(beats, scored, alerted, approved)
         else:
             self._adaptation.collect(beats.rows(), beats.times)
         columns = (beats.intervals, np.array(rates), shape, timing)
@@ -98,13 +98,13 @@ class EcgWatcher(Watcher):
     def _remember(
         self,
         beats: Beats,
-        judged: Judged,
+        scored: BeatScores,
         alerted: dict[str, list[int]],
         approved: dict[str, list[int]],
     ) -> None:
-        odd = np.maximum(judged.shape, judged.timing) >= 1
-        rows, times, misfit = beats.rows(odd), beats.times, judged.misfit
-        plain = ~(odd | judged.taken_over)
+        odd = np.maximum(scored.shape, scored.timing) >= 1
+        rows, times, misfit = beats.rows(odd), beats.times, scored.misfit
+        plain = ~(odd | scored.ventricular_rhythm)
         self._adaptation.ordinary(rows[plain], times[plain], misfit[plain])
         for alert_id, which in (*alerted.items(), *approved.items()):
             self._adaptation.surprising(rows[which], times[which], misfit[which], alert_id)
@@ -113,25 +113,25 @@ class EcgWatcher(Watcher):
             self._adaptation.memory.adopt(alert_id)
 
     def open_alerts(self) -> list[Alert]:
-        return self._episodes.book.open_alerts()
+        return self._alerts.book.open_alerts()
 
     def verdict(self, alert_id: str, verdict: Verdict, time: float) -> list[Event]:
-        kind, notices = self._episodes.open_kind(alert_id), []
+        kind, notices = self._alerts.open_kind(alert_id), []
         if verdict == "fault":
-            self._episodes.book.apply(alert_id, verdict, time)
-            self._approvals.withdraw(alert_id)
+            self._alerts.book.apply(alert_id, verdict, time)
+            self._verdicts.withdraw(alert_id)
             self._adaptation.reject(alert_id)
         else:
             if kind is not None:
                 self._rhythm.dismiss(kind, time)
             count = self._adaptation.memory.adopt(alert_id)
-            self._approvals.approve(alert_id, self.examples()["beats"][::-1][:count])
+            self._verdicts.approve(alert_id, self.examples()["beats"][::-1][:count])
             if count:
                 self._adaptation.trigger.insist("an operator called some beats normal")
                 message = f"the beats of alert {alert_id} were called normal, and will be learned"
                 notices.append(Notice("adopted", time, message))
-        self._approvals.prepare(self._judge)
-        return [*self._episodes.book.take_events(), *notices]
+        self._verdicts.prepare(self._scorer)
+        return [*self._alerts.book.take_events(), *notices]
 
     def progress(self) -> float:
         return self._adaptation.progress()
@@ -144,33 +144,33 @@ class EcgWatcher(Watcher):
         return {"beats": rows, "times": times}
 
     def swap(self, model: Model) -> None:
-        if self._judge is None:
-            self._judge = Judge(model, self._alertness)
+        if self._scorer is None:
+            self._scorer = BeatScorer(model, self._alertness)
         else:
-            self._judge.use(model)
+            self._scorer.use(model)
         self.model = model
-        self._approvals.prepare(self._judge)
+        self._verdicts.prepare(self._scorer)
         self._adaptation.trigger.model_changed()
 
     def state(self) -> State:
         return {
-            "episodes": self._episodes.state(),
+            "episodes": self._alerts.state(),
             "rhythm": self._rhythm.state(),
-            "approvals": self._approvals.state(),
+            "approvals": self._verdicts.state(),
             "trigger": self._adaptation.trigger.state(),
-            "judge": self._judge.state() if self._judge else None,
+            "judge": self._scorer.state() if self._scorer else None,
         }
 
     def memory(self) -> State:
         return self._adaptation.memory.state()
 
     def restore(self, state: State, memory: State | None) -> None:
-        self._episodes.restore(state["episodes"])
+        self._alerts.restore(state["episodes"])
         self._rhythm.restore(state["rhythm"])
-        self._approvals.restore(state["approvals"])
-        self._approvals.prepare(self._judge)
+        self._verdicts.restore(state["approvals"])
+        self._verdicts.prepare(self._scorer)
         self._adaptation.trigger.restore(state["trigger"])
-        if self._judge and state["judge"]:
-            self._judge.restore(state["judge"])
+        if self._scorer and state["judge"]:
+            self._scorer.restore(state["judge"])
         if memory is not None:
             self._adaptation.memory.restore(memory)

@@ -8,7 +8,7 @@ import numpy as np
 
 from askance.core.framing.clock_vote import choose_offset_s
 from askance.core.framing.readings import Readings
-from askance.core.framing.source_clock import Message, SourceClock
+from askance.core.framing.source_clock import SourceClock, SourceReadings
 from askance.core.framing.staleness import LONGEST_HOLD_S
 
 TOLERANCE_S = 600.0
@@ -21,10 +21,10 @@ _STRAY_STEPS = 10  # a stamp this many steps before a recording's others is no p
 
 
 @dataclass
-class Placed:
+class TimedReadings:
     """Readings with their times, up to a jump of the site's clock or up to now."""
 
-    messages: list[Message] = field(default_factory=list)
+    messages: list[SourceReadings] = field(default_factory=list)
     times: list[float] = field(default_factory=list)
     until: float = -math.inf  # the site's time at the jump
     jump_s: float = 0.0  # no time passes in a jump
@@ -66,8 +66,8 @@ class SiteClock:
         self._slack_s = max(lateness_s, LEAST_WAIT_S)
         self._sources = [SourceClock(*source, self._slack_s) for source in sources]
         self._doubting: dict[SourceClock, None] = {}  # the longest waiting first
-        self._doubted = 0
-        self._placed = [Placed()]
+        self._held_back = 0
+        self._placed = [TimedReadings()]
         self._earliest = math.inf  # of the times given since the last jump
         self._on_time_since = math.inf
         self._newest, self._raced_at, self._longest_step_s = -math.inf, -math.inf, 0.0
@@ -82,8 +82,8 @@ class SiteClock:
         return min(self._sources[source].reached for source in sources)
 
     def place(
-        self, messages: Iterable[Message], now_s: float, wall_offset_s: float
-    ) -> list[Placed]:
+        self, messages: Iterable[SourceReadings], now_s: float, wall_offset_s: float
+    ) -> list[TimedReadings]:
         """Gives readings their times, and sets `errors_s` and `left_out` for this call."""
         self.errors_s, self.left_out, self._wall_offset_s = {}, 0, wall_offset_s
         voted = False
@@ -99,10 +99,10 @@ class SiteClock:
                 self._hear(self._sources[message.source], message)
         self._end_waiting(now_s)
         self._vote(now_s)
-        placed, self._placed = self._placed, [Placed()]
+        placed, self._placed = self._placed, [TimedReadings()]
         return placed
 
-    def _hear(self, source: SourceClock, message: Message) -> None:
+    def _hear(self, source: SourceClock, message: SourceReadings) -> None:
         heard_before = source.heard_at
         pace = source.hear(message)
         if pace == "real time":
@@ -112,15 +112,17 @@ class SiteClock:
                 self._raced_at = message.arrival
             elif source.offset_s is None and pace != "racing":
                 source.offset_s = message.offset_s
-            self._believe(source, message)
+            self._accept_stamp(source, message)
             self._settle(source)
         elif not self.is_playing and pace != "racing" and source.is_on_its_own_clock(message):
             self._put_by_arrival(message)
             self._settle(source)
         else:
-            self._doubt(source, message)
+            self._hold_back(source, message)
 
-    def _note_real_time(self, source: SourceClock, message: Message, heard_before: float) -> None:
+    def _note_real_time(
+        self, source: SourceClock, message: SourceReadings, heard_before: float
+    ) -> None:
         is_news = self.is_playing or not source.is_on_its_own_clock(message)
         source.offset_s = message.offset_s
         if self.is_playing and self._raced_at <= heard_before:
@@ -128,14 +130,14 @@ class SiteClock:
         if is_news:
             self._vote(message.arrival)
 
-    def _fits(self, source: SourceClock, message: Message) -> bool:
+    def _fits(self, source: SourceClock, message: SourceReadings) -> bool:
         error_s = message.offset_s - self.offset_s
         if not self.is_playing:
             return abs(error_s) <= self._slack_s
         oldest = max(source.reached - self._slack_s, self._newest - self.tolerance_s)
         return error_s <= self._longest_step_s and message.stamp >= oldest
 
-    def _believe(self, source: SourceClock, message: Message) -> None:
+    def _accept_stamp(self, source: SourceClock, message: SourceReadings) -> None:
         if self.is_playing:
             if message.stamp > self._newest:
                 if message.offset_s < self.offset_s - self.tolerance_s:  # after a long pause
@@ -148,12 +150,12 @@ class SiteClock:
         source.reached, source.believed_at = message.stamp, message.arrival
         self._put(message, message.stamp)
 
-    def _doubt(self, source: SourceClock, message: Message) -> None:
+    def _hold_back(self, source: SourceClock, message: SourceReadings) -> None:
         if source not in self._doubting and source.believed_at >= source.run_began_at:
             source.begin_run()
         source.doubted.append(message)
         self._doubting[source] = None
-        self._doubted += 1
+        self._held_back += 1
         if source.is_racing(_STAMPS_OF_A_RECORDING) and self._may_lead(source):
             self._play(source)
 
@@ -163,7 +165,7 @@ class SiteClock:
             waited_s = now_s - source.doubted[0].arrival
             if waited_s >= LEAST_WAIT_S and self._is_short_recording(source):
                 self._play(source)
-            elif waited_s < self._slack_s and self._doubted < _MOST_DOUBTED:
+            elif waited_s < self._slack_s and self._held_back < _MOST_DOUBTED:
                 return
             self._settle(source)
 
@@ -171,7 +173,7 @@ class SiteClock:
         """Its doubted stamps move nothing. Each is from a clock that is off, late, or a stray."""
         if not source.doubted:
             return
-        for message in self._take_doubted(source):
+        for message in self._take_held_back(source):
             error_s = message.offset_s - self.offset_s
             has_no_successor = message is source.first and source.offset_s is None
             clock_is_off = not self.is_playing and source.is_on_its_own_clock(message)
@@ -230,7 +232,7 @@ class SiteClock:
         borne_out = [
             message
             for source in list(self._doubting)
-            for message in self._take_doubted(source, lowest, highest)
+            for message in self._take_held_back(source, lowest, highest)
         ]
         borne_out.sort(key=lambda message: message.stamp)
         begin = borne_out[0]
@@ -241,7 +243,7 @@ class SiteClock:
         self.is_playing, self._raced_at, self._on_time_since = True, last.arrival, math.inf
         self._newest = -math.inf
         for message in borne_out:
-            self._believe(self._sources[message.source], message)
+            self._accept_stamp(self._sources[message.source], message)
 
     def _vote(self, now_s: float) -> None:
         if self.is_playing:
@@ -265,26 +267,26 @@ class SiteClock:
         before = self._placed[-1]
         before.until, before.resumes_at = now_s + self.offset_s, resumes_at
         before.jump_s, self.offset_s = offset_s - self.offset_s, offset_s
-        self._placed.append(Placed())
+        self._placed.append(TimedReadings())
         self._earliest = math.inf
         for source in self._sources:
             source.reached = -math.inf
 
-    def _take_doubted(
+    def _take_held_back(
         self, source: SourceClock, lowest: float = -math.inf, highest: float = math.inf
-    ) -> list[Message]:
+    ) -> list[SourceReadings]:
         taken = [message for message in source.doubted if lowest <= message.stamp <= highest]
         source.doubted = [each for each in source.doubted if not lowest <= each.stamp <= highest]
-        self._doubted -= len(taken)
+        self._held_back -= len(taken)
         if not source.doubted:
             del self._doubting[source]
         return taken
 
-    def _put_by_arrival(self, message: Message) -> None:
+    def _put_by_arrival(self, message: SourceReadings) -> None:
         self.errors_s[message.source] = message.offset_s - self.offset_s
         self._put(message, message.arrival + self.offset_s)
 
-    def _put(self, message: Message, time: float) -> None:
+    def _put(self, message: SourceReadings, time: float) -> None:
         placed = self._placed[-1]
         placed.messages.append(message)
         placed.times.append(time)

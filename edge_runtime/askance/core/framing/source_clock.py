@@ -10,7 +10,7 @@ from askance.core.arrays import Array
 Pace = Literal["real time", "racing", "repeat", "other"]
 
 
-class Message(NamedTuple):
+class SourceReadings(NamedTuple):
     """Readings that came together from one source. With no stamp, `stamp` is NaN."""
 
     source: int
@@ -34,17 +34,17 @@ class SourceClock:
         self.believed_at = -math.inf  # when that one arrived
         self.has_kept_time = False  # whether that one was on time at a live site
         self.heard_at = -math.inf
-        self.first: Message | None = None
-        self.doubted: list[Message] = []
+        self.first: SourceReadings | None = None
+        self.doubted: list[SourceReadings] = []
         # The unbroken run of racing stamps that ends with the latest.
         self.run_stamps = self.run_messages = 0
         self.run_began_at = -math.inf
         self.shortest_step_s = math.inf
         self._slack_s = slack_s
         self._run_offset_s = 0.0
-        self._latest: Message | None = None
+        self._latest: SourceReadings | None = None
 
-    def hear(self, message: Message) -> Pace:
+    def hear(self, message: SourceReadings) -> Pace:
         previous, self.heard_at = self._latest, message.arrival
         if previous is None:
             self.first = self._latest = message
@@ -74,5 +74,5 @@ class SourceClock:
         gained_s = self._latest.offset_s - self._run_offset_s if self._latest else 0.0
         return self.run_stamps >= least_stamps and gained_s > self._slack_s
 
-    def is_on_its_own_clock(self, message: Message) -> bool:
+    def is_on_its_own_clock(self, message: SourceReadings) -> bool:
         return self.offset_s is not None and abs(message.offset_s - self.offset_s) <= self._slack_s

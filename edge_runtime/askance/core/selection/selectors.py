@@ -13,12 +13,12 @@ _SPOTLIGHT = 4.0  # makes a sensor's reads twice as frequent
 
 
 @dataclass(frozen=True)
-class Outlook:
+class RankingInputs:
     """What is known of each sensor before a frame."""
 
     waited: Array  # frames since it was asked for, 1 if that was the last frame
     surprise: Array  # at its last reading; 1 is the alarm level
-    variance: Array  # of the belief about it
+    variance: Array  # of its estimate
     rate: Array  # the variance that it gains in a frame
 
 
@@ -29,38 +29,43 @@ class Selectors:
     costs: Array
     spotlight: Array
 
-    def rank(self, policy: Policy, outlook: Outlook, random: np.random.Generator) -> Array:
+    def rank(self, policy: Policy, inputs: RankingInputs, random: np.random.Generator) -> Array:
         rule = {
             "uncertainty": self._uncertainty,
             "paper": self._paper,
             "rotation": self._rotation,
             "random": self._random,
         }[policy]
-        return np.argsort(-rule(outlook, random), kind="stable")
+        return np.argsort(-rule(inputs, random), kind="stable")
 
-    def _random(self, outlook: Outlook, random: np.random.Generator) -> Array:
-        return random.random(len(outlook.waited))
+    def _random(self, inputs: RankingInputs, random: np.random.Generator) -> Array:
+        return random.random(len(inputs.waited))
 
-    def _rotation(self, outlook: Outlook, _: np.random.Generator) -> Array:
-        return outlook.waited
+    def _rotation(self, inputs: RankingInputs, _: np.random.Generator) -> Array:
+        return inputs.waited
 
-    def _paper(self, outlook: Outlook, random: np.random.Generator) -> Array:
+    def _paper(self, inputs: RankingInputs, random: np.random.Generator) -> Array:
         """Equations 20 and 21: the badly fitted sensors and the spotlight, thinned at random.
 
-        The paper does not say how the set meets a budget. Here lots order it, and then the rest.
+        The paper does not say how the set meets a budget. Here it comes first, in random order.
         """
-        chosen = (outlook.surprise > self.settings.threshold / self.alertness) | self.spotlight
+        chosen = (inputs.surprise > self.settings.threshold / self.alertness) | self.spotlight
         kept = random.random(len(chosen)) >= self.settings.randomness
-        return (chosen & kept) + self._random(outlook, random)
+        return (chosen & kept) + self._random(inputs, random)
 
-    def _uncertainty(self, outlook: Outlook, _: np.random.Generator) -> Array:
+    def _uncertainty(self, inputs: RankingInputs, _: np.random.Generator) -> Array:
         """The squared error that a read saves, for its cost.
 
         A read of a random walk helps for about as long as the walk has waited (Whittle's index).
         Ranking by variance alone would spend the whole budget on the few noisiest sensors.
         Surprise past half the alarm level counts as more variance, up to the site's mean rate.
         """
-        suspicion = 2 * np.clip(outlook.surprise, 0.5, 1) - 1
+        suspicion = 2 * np.clip(inputs.surprise, 0.5, 1) - 1
         draw = self.alertness * np.where(suspicion < 1, suspicion**2, _ALARMING)
-        doubt = outlook.variance + outlook.rate.mean() * (_FLOOR + draw) * outlook.waited
-        return doubt * (outlook.waited + 1) * np.where(self.spotlight, _SPOTLIGHT, 1) / self.costs
+        expected_error = inputs.variance + inputs.rate.mean() * (_FLOOR + draw) * inputs.waited
+        return (
+            expected_error
+            * (inputs.waited + 1)
+            * np.where(self.spotlight, _SPOTLIGHT, 1)
+            / self.costs
+        )

@@ -17,7 +17,7 @@ _BLOCK_CELLS = 2**15
 _BLOCK_ROWS = 128
 
 
-class Scorer:
+class WindowScorer:
     """Gives each window's score, where 1 is the alarm level, and its misfit, where 1 is usual."""
 
     def __init__(self, model: Model, settings: WatchSettings, false_share: float) -> None:

@@ -12,8 +12,8 @@ from askance.core.model import Model, Stream
 from askance.core.results import Result, Results
 from askance.core.settings import WatchSettings
 from askance.core.watcher import Watcher
-from askance.core.windows.episodes import Episodes
-from askance.core.windows.scorer import Scorer, assessable, graph_rows
+from askance.core.windows.alerts import WindowAlerts
+from askance.core.windows.scorer import WindowScorer, assessable, graph_rows
 from askance.core.windows.spec import MAX_CELLS
 
 # In windows: what a first model needs, the span over which misfit is averaged, and the cooldown.
@@ -33,8 +33,8 @@ class WindowWatcher(Watcher):
 
     def __init__(self, stream: Stream, settings: WatchSettings, model: Model | None) -> None:
         self.stream, self.model, self._settings = stream, None, settings
-        self._scorer: Scorer | None = None
-        self._episodes = Episodes()
+        self._scorer: WindowScorer | None = None
+        self._alerts = WindowAlerts()
         self._width = 0  # until a model or the first row tells
         self._settled = self._new_adaptation()
         self._waiting: list[tuple[Array, float, float]] = []
@@ -69,19 +69,19 @@ class WindowWatcher(Watcher):
         self._waiting.append((rows[0], time, misfit))
         if len(self._waiting) == _WAITING_ROWS:
             self._remember_waiting()
-        return Result(time, score, False, self._episodes.calm(time, True))
+        return Result(time, score, False, self._alerts.calm(time, True))
 
     def open_alerts(self) -> list[Alert]:
-        return self._episodes.book.open_alerts()
+        return self._alerts.book.open_alerts()
 
     def verdict(self, alert_id: str, verdict: Verdict, time: float) -> list[Event]:
-        self._episodes.book.check_known(alert_id)
+        self._alerts.book.check_known(alert_id)
         if verdict == "fault":
             self._adaptation.reject(alert_id)
-            return self._episodes.apply(alert_id, verdict, time)
+            return self._alerts.apply(alert_id, verdict, time)
         self._adopt(alert_id)
         notice = Notice("adopted", time, f"alert {alert_id} was called normal, and will be learned")
-        return [*self._episodes.apply(alert_id, verdict, time), notice]
+        return [*self._alerts.apply(alert_id, verdict, time), notice]
 
     def progress(self) -> float:
         return self._adaptation.progress()
@@ -93,14 +93,14 @@ class WindowWatcher(Watcher):
         return {"windows": self._adaptation.memory.contents()[0]}
 
     def swap(self, model: Model) -> None:
-        self._scorer = Scorer(model, self._settings, self._false_share())
+        self._scorer = WindowScorer(model, self._settings, self._false_share())
         self.model = model
         self._set_width(self._scorer.width)
-        self._episodes.model_changed()
+        self._alerts.model_changed()
         self._adaptation.trigger.model_changed()
 
     def state(self) -> State:
-        return {"episodes": self._episodes.state(), "trigger": self._adaptation.trigger.state()}
+        return {"episodes": self._alerts.state(), "trigger": self._adaptation.trigger.state()}
 
     def memory(self) -> State:
         return {"width": self._width, "rows": self._adaptation.memory.state()}
@@ -109,7 +109,7 @@ class WindowWatcher(Watcher):
         if memory is not None and self._width in (0, memory["width"]):
             self._set_width(memory["width"])
             self._adaptation.memory.restore(memory["rows"])
-        self._episodes.restore(state["episodes"])
+        self._alerts.restore(state["episodes"])
         self._adaptation.trigger.restore(state["trigger"])
 
     @property
@@ -169,20 +169,20 @@ class WindowWatcher(Watcher):
         if assessed:
             self._adaptation.ordinary(rows, times, misfits)
         for time in times:
-            if self._episodes.current is None:
+            if self._alerts.current is None:
                 break
-            events += self._episodes.calm(float(time), assessed)
+            events += self._alerts.calm(float(time), assessed)
         return events
 
     def _alarm(self, rows: Array, times: Array, score: float, misfits: Array) -> list[Event]:
-        episodes = self._episodes
+        alerts = self._alerts
         events: list[Event] = []
-        if not episodes.extend(score, float(times[0])):
-            events = episodes.begin(self._alert(rows[0], float(times[0]), score))
-        assert episodes.current is not None
-        self._adaptation.surprising(rows, times, misfits, episodes.current.id)
-        if episodes.accepted:
-            self._adopt(episodes.current.id)
+        if not alerts.extend(score, float(times[0])):
+            events = alerts.begin(self._alert(rows[0], float(times[0]), score))
+        assert alerts.current is not None
+        self._adaptation.surprising(rows, times, misfits, alerts.current.id)
+        if alerts.accepted:
+            self._adopt(alerts.current.id)
         return events
 
     def _adopt(self, alert_id: str) -> None:
@@ -206,7 +206,7 @@ class WindowWatcher(Watcher):
                 places.append(place)
         worst = findings[0]
         return Alert(
-            id=self._episodes.book.new_id(self.stream.kind, worst.name, time),
+            id=self._alerts.book.new_id(self.stream.kind, worst.name, time),
             kind="unusual",
             start=time,
             peak=score,

@@ -11,7 +11,7 @@ import numpy as np
 from askance.core.arrays import Array
 from askance.core.framing.grid import Grid
 from askance.core.framing.rules import Lifetime
-from askance.core.framing.site_clock import LEAST_WAIT_S, Placed, SiteClock
+from askance.core.framing.site_clock import LEAST_WAIT_S, SiteClock, TimedReadings
 from askance.core.framing.staleness import LONGEST_HOLD_S
 from askance.core.model import Stream
 from askance.core.units import describe_duration
@@ -108,7 +108,7 @@ class SensorIntake:
         stamps = np.array(self._batch.marks[1::3])
         return bool(((stamps >= next_time) | (stamps < next_time - self._clock.tolerance_s)).any())
 
-    def _place(self, now: Now) -> list[Placed]:
+    def _place(self, now: Now) -> list[TimedReadings]:
         heard = np.bincount(self._batch.columns, minlength=len(self._heard))
         self._heard += heard
         self.stats.readings += int(heard.sum())
@@ -136,7 +136,7 @@ class SensorIntake:
                 "check their clocks, this machine's clock and the config's timezone",
             )
 
-    def _follow_jump(self, jump: Placed) -> None:
+    def _follow_jump(self, jump: TimedReadings) -> None:
         next_time = self._grid.next_time
         if jump.resumes_at is None or next_time is None:
             self._grid.shift(jump.jump_s)

@@ -12,7 +12,7 @@ import numpy as np
 
 from askance.core.arrays import Array
 from askance.core.framing.readings import Readings
-from askance.core.framing.source_clock import Message
+from askance.core.framing.source_clock import SourceReadings
 from askance.core.payloads.documents import MAX_ITEMS, availability
 from askance.core.payloads.filters import Filter
 from askance.core.payloads.paths import ABSENT, FieldPath, Picks
@@ -36,7 +36,7 @@ class Batch:
         del self.columns[:], self.values[:], self.marks[:]
         return readings, arrivals.repeat(counts)
 
-    def take_messages(self, source_of: Array) -> list[Message]:
+    def take_messages(self, source_of: Array) -> list[SourceReadings]:
         """The same, message by message. `source_of` gives the source of each column."""
         ends, stamps, arrivals = list(map(int, self.marks[::3])), self.marks[1::3], self.marks[2::3]
         columns, values = np.array(self.columns), np.array(self.values)
@@ -45,7 +45,7 @@ class Batch:
         sources = source_of[columns[starts]].tolist()
         parts = list(map(slice, starts, ends))
         readings = (map(whole.__getitem__, parts) for whole in (columns, values))
-        return list(map(Message, sources, stamps, arrivals, *readings))
+        return list(map(SourceReadings, sources, stamps, arrivals, *readings))
 
 
 class Field:

@@ -7,7 +7,8 @@ import msgspec
 import numpy as np
 
 from askance.core.arrays import Array, State
-from askance.core.kinds import check_fit, in_order
+from askance.core.inputs import column_indices
+from askance.core.kinds import check_fit, with_column_order
 from askance.core.model import Model, Stream
 from askance.core.results import Results
 from askance.core.settings import WatchSettings
@@ -43,7 +44,7 @@ class StreamConfig:
 
     def stream_for(self, model: Model) -> Stream:
         """Refuses a model that was made for something else."""
-        stream = in_order(self.stream, model.card.stream.sensors)
+        stream = with_column_order(self.stream, model.card.stream.sensors)
         check_fit(stream, model.card.stream)
         return stream
 
@@ -53,10 +54,9 @@ class OrderedWatcher:
         self._config = config
         self.stream = stream
         self.watcher = config.make_watcher(stream, config.settings, model)
-        given = {name: column for column, name in enumerate(config.stream.sensors)}
         self._columns = None
         if stream.sensors != config.stream.sensors:
-            self._columns = np.array([given[name] for name in stream.sensors])
+            self._columns = column_indices(config.stream.sensors, stream.sensors)
 
     def feed(self, values: Array, times: Array, unread: Array | None) -> Results:
         if self._columns is not None:

@@ -50,7 +50,7 @@ class Probation:
         """Counts, not rows: two models need not place their beats or windows alike."""
         blank, alarms = _scored(old) - _scored(new), int(new.alarms.sum())
         stream = self.shadow.stream
-        if stream.kind != "sensors" or len(stream.sensors) < _MANY_SENSORS:
+        if not stream.descriptor.is_table or len(stream.sensors) < _MANY_SENSORS:
             return blank + alarms - int(old.alarms.sum())
         # Among many sensors, one more in alarm is no flood: it may be a real fault that only the
         # new model sees. And the old model's alarm on one must not hide a flood on the others.

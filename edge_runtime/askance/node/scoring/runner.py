@@ -7,7 +7,7 @@ from contextlib import suppress
 from askance.core.arrays import Array
 from askance.core.errors import AskanceError
 from askance.core.events import Verdict
-from askance.core.kinds import framing_mismatch, in_order
+from askance.core.kinds import framing_mismatch, with_column_order
 from askance.core.model import Model
 from askance.core.results import Result, Results
 from askance.node.event_queue import EventQueue
@@ -38,7 +38,9 @@ class ModelRunner:
     def start(self, model: Model | None, state: bytes | None, files: Files) -> None:
         saved = self._read(state, "state")
         order = saved.sensors if saved else ()
-        stream = self.config.stream_for(model) if model else in_order(self.config.stream, order)
+        stream = (
+            self.config.stream_for(model) if model else with_column_order(self.config.stream, order)
+        )
         self.live = OrderedWatcher(self.config, stream, model)
         if saved is None or saved.sensors != stream.sensors:
             return

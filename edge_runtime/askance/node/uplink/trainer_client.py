@@ -60,7 +60,7 @@ class TrainerClient:
                 self._retry.reset()
                 self._uploader.restart()
                 if self._updater.download:
-                    self._updater.download.hurry()
+                    self._updater.download.retry_now()
             return []
         message = self.connection.open(payload)
         if isinstance(message, Orders):
@@ -90,7 +90,9 @@ class TrainerClient:
         updates, in_use = self._state.updates, self._state.updates.running
         urgent = (status.phase, in_use, updates.accepted, updates.rejections, updates.request)
         open_alerts = self._uploader.open_alerts()
-        news = self._throttle.due((*urgent, self._outcomes), (status.gist(), open_alerts), now_s)
+        news = self._throttle.due(
+            (*urgent, self._outcomes), (status.without_counters(), open_alerts), now_s
+        )
         overdue = (news or self._seen < self._serial) and self._retry.due(now_s)
         if overdue and self._retry.tries > _UNANSWERED_REPORTS:
             self.connection.end_session()
@@ -130,8 +132,8 @@ class TrainerClient:
 
     def _serve(self, pull: Pull) -> list[Publish]:
         request, in_use = self._state.updates.request, self._state.updates.running
-        requested = [request.memory, request.base] if request else []
-        offered = {p.name: p for p in (*requested, in_use and in_use.model) if p}
+        requested = request.blobs if request else []
+        offered = {blob.name: blob for blob in (*requested, in_use and in_use.model) if blob}
         if pull.name not in offered:
             return []
         try:

@@ -11,8 +11,8 @@ import numpy as np
 from askance.core.arrays import Array
 from askance.core.ecg.beats import ADOPTED, INTERVAL, WAVE
 from askance.core.ecg.filters import unit
-from askance.core.ecg.form import BROADER
-from askance.core.ecg.shapes import Shapes, centred, line_up, outline, qrs_of
+from askance.core.ecg.morphology import BROADER
+from askance.core.ecg.shapes import AlignedBeats, align, centred, morphology_of, qrs_of
 
 _ALIKE = 0.9  # a correlation
 _NEAR = 0.18  # a distance between outlines
@@ -22,15 +22,15 @@ _RACING_S = 0.55
 _SECOND_SHAPE_SHARE = 0.1
 
 
-class Normal(NamedTuple):
+class NormalBeats(NamedTuple):
     template: Array
-    shapes: Shapes  # of all the beats, lined up with the template
+    shapes: AlignedBeats  # of all the beats, lined up with the template
     main: Array  # masks: the beats like the template,
     second: Array  # and those of another shape that the heart keeps up
     odd: Array  # beats that are clearly neither
 
 
-def find_normal(rows: Array, times: Array) -> Normal:
+def find_normal(rows: Array, times: Array) -> NormalBeats:
     waves = rows[:, :WAVE].astype(float)
     known = np.isfinite(rows[:, INTERVAL])
     usual = np.median(rows[known, INTERVAL]) if known.any() else 1.0
@@ -38,10 +38,10 @@ def find_normal(rows: Array, times: Array) -> Normal:
     unasked = rows[:, ADOPTED] == 0
     family = _main_family(waves, intervals, unasked)
     template = np.median(unit(centred(waves[family])), axis=0)
-    template = np.median(line_up(waves[family], template).beats, axis=0)
-    shapes = line_up(waves, template)
-    points, widths = outline(shapes.beats)
-    apart = np.linalg.norm(points - outline(template[None]).points, axis=1)
+    template = np.median(align(waves[family], template).beats, axis=0)
+    shapes = align(waves, template)
+    points, widths = morphology_of(shapes.beats)
+    apart = np.linalg.norm(points - morphology_of(template[None]).points, axis=1)
     polarity = shapes.signs == shapes.signs[family[0]]
     main = unasked & polarity & (apart <= max(_NEAR, float(np.quantile(apart[family], 0.75))))
     main[family[0]] = True
@@ -53,7 +53,7 @@ def find_normal(rows: Array, times: Array) -> Normal:
     if intervals[broad].sum() < _SECOND_SHAPE_SHARE * intervals.sum():
         second &= ~broad
     odd = unasked & ~main & ~steady & (intervals < 0.95 * np.median(intervals[main]))
-    return Normal(template, shapes, main, second, odd)
+    return NormalBeats(template, shapes, main, second, odd)
 
 
 def _main_family(waves: Array, intervals: Array, eligible: Array) -> Array:
@@ -62,7 +62,9 @@ def _main_family(waves: Array, intervals: Array, eligible: Array) -> Array:
     Ectopic beats may be the majority, but they come early or are broad, so they weigh less.
     """
     qrs = unit(qrs_of(centred(waves)))
-    weights = np.minimum(intervals, _LONGEST_S) ** 2 * np.exp(-2 * outline(centred(waves)).widths)
+    weights = np.minimum(intervals, _LONGEST_S) ** 2 * np.exp(
+        -2 * morphology_of(centred(waves)).widths
+    )
     likeness = qrs @ qrs.T
     votes = np.maximum(likeness - _ALIKE, 0) @ (weights * np.where(eligible, 1, 1e-6))
     best = likeness[votes.argmax()]

@@ -10,9 +10,16 @@ from askance.adapters.inference import OnnxNetwork
 from askance.core.arrays import Array, Arrays
 from askance.core.ecg.beats import ADOPTED, CENTRE, INTERVAL, ROW, WAVE, Beats
 from askance.core.ecg.filters import RATE_HZ
-from askance.core.ecg.form import BROADER
 from askance.core.ecg.frontend import FrontEnd
-from askance.core.ecg.shapes import STEPS, centred, distances, expect, line_up, outline
+from askance.core.ecg.morphology import BROADER
+from askance.core.ecg.shapes import (
+    STEPS,
+    align,
+    centred,
+    distances,
+    expected_morphology,
+    morphology_of,
+)
 from askance.core.errors import AskanceError
 from askance.core.model import Architecture, Card
 from askance.core.settings import WatchSettings
@@ -24,8 +31,8 @@ from askance_trainer.fitting.settings import Schedule
 from askance_trainer.models.autoencoder import Autoencoder
 from askance_trainer.models.build import build
 from askance_trainer.models.shapes import SaeShape, VraeShape
-from askance_trainer.recipes.ecg.lessons import make_lessons
-from askance_trainer.recipes.ecg.normal import Normal, find_normal
+from askance_trainer.recipes.ecg.augmentation import make_training_pairs
+from askance_trainer.recipes.ecg.normal import NormalBeats, find_normal
 from askance_trainer.recipes.job import Job, Trained
 from askance_trainer.recordings.recording import Recording
 
@@ -96,28 +103,28 @@ def _anchored(rows: Array, times: Array, previous: Bundle) -> tuple[Array, Array
 
     Else a slow change could be learned step by step, until ventricular beats passed as normal.
     """
-    widths = outline(centred(rows)).widths
+    widths = morphology_of(centred(rows)).widths
     kept = (widths < previous.card.spec["width"] + BROADER) | (rows[:, ADOPTED] != 0)
     anchor = previous.arrays["anchor"]
     return np.concatenate([anchor, rows[kept]]), np.append(np.zeros(len(anchor)), times[kept])
 
 
 def _description(
-    rows: Array, normal: Normal, own: Array, previous: Bundle | None
+    rows: Array, normal: NormalBeats, own: Array, previous: Bundle | None
 ) -> tuple[Arrays, dict[str, float]]:
     """What the device and the report need besides the graph."""
     if previous:
         anchor, width = previous.arrays["anchor"], previous.card.spec["width"]
     else:
         anchor = rows[own][np.linspace(0, own.sum() - 1, _ANCHOR_BEATS).astype(int)]
-        width = float(np.quantile(outline(normal.shapes.beats[own]).widths, 0.9))
+        width = float(np.quantile(morphology_of(normal.shapes.beats[own]).widths, 0.9))
     beat = np.median(rows[normal.main, :WAVE], axis=0)
     r_index = CENTRE - 6 + int(np.abs(beat[CENTRE - 6 : CENTRE + 7]).argmax())
     arrays = {"template": normal.template, "anchor": anchor, "normal_beat": beat}
     return arrays, {"width": width, "normal_beat_rate_hz": RATE_HZ, "normal_beat_r_index": r_index}
 
 
-class _Expectation(nn.Module):
+class _NormalBeatGraph(nn.Module):
     """The graph: lined-up beats in, the normal beat that each is taken for out."""
 
     def __init__(self, network: Autoencoder, template: Array) -> None:
@@ -140,15 +147,17 @@ class _Expectation(nn.Module):
         return (_SCALE * (beats - self.template))[..., None]
 
 
-def _fitted(job: Job, architecture: Architecture, normal: Normal, chosen: Array) -> _Expectation:
+def _fitted(
+    job: Job, architecture: Architecture, normal: NormalBeats, chosen: Array
+) -> _NormalBeatGraph:
     """Always from new weights, so that beats whose approval was withdrawn are forgotten."""
     training, beats = job.training, normal.shapes.beats
     network = build(training.over(_SHAPES[architecture]), STEPS, 1, training.seed)
-    module = _Expectation(network, normal.template)
+    module = _NormalBeatGraph(network, normal.template)
     odd = np.setdiff1d(np.flatnonzero(normal.odd), chosen)
     random = np.random.default_rng(training.seed)
-    lessons = make_lessons(beats[chosen], beats[odd], normal.template, _LESSONS, random)
-    fit(module, module.loss, lessons, training.over(_SCHEDULE), training.seed, job.progress)
+    pairs = make_training_pairs(beats[chosen], beats[odd], normal.template, _LESSONS, random)
+    fit(module, module.loss, pairs, training.over(_SCHEDULE), training.seed, job.progress)
     return module
 
 
@@ -173,12 +182,16 @@ def _are_beats(rows: Array) -> bool:
 
 
 def _misfit(graph: bytes, template: Array, waves: Array) -> float:
-    beats = line_up(waves, template).beats
-    return float(distances(outline(beats), expect(OnnxNetwork(graph, "cpu"), beats)).mean())
+    beats = align(waves, template).beats
+    return float(
+        distances(
+            morphology_of(beats), expected_morphology(OnnxNetwork(graph, "cpu"), beats)
+        ).mean()
+    )
 
 
-def _notes(job: Job, normal: Normal, used: int) -> tuple[str, ...]:
-    widths = outline(normal.shapes.beats).widths
+def _notes(job: Job, normal: NormalBeats, used: int) -> tuple[str, ...]:
+    widths = morphology_of(normal.shapes.beats).widths
     notes = [f"{used} of {len(widths)} beats were taken as normal"]
     if broad := np.count_nonzero(widths[normal.second] > np.median(widths[normal.main]) + BROADER):
         notes.append(

@@ -15,7 +15,7 @@ _ECTOPIC_SHARE, _OWN_SHARE = 0.5, 0.5
 _LEAST_FUSION = 0.2
 
 
-def make_lessons(
+def make_training_pairs(
     normal: Array, odd: Array, template: Array, count: int, random: np.random.Generator
 ) -> tuple[Array, Array]:
     """`count` inputs and their targets, from the person's lined-up normal and odd beats."""

@@ -2,13 +2,13 @@ import pytest
 
 from askance.core.errors import AskanceError
 from askance.core.events import Alert, Finding
-from askance.core.windows.episodes import Episodes
+from askance.core.windows.alerts import WindowAlerts
 from askance.protocol.packing import pack, unpack
 
 
 @pytest.fixture
 def episodes():
-    episodes, found = Episodes(), (Finding("x", 3.0, 1.0),)
+    episodes, found = WindowAlerts(), (Finding("x", 3.0, 1.0),)
     episodes.begin(Alert(id="a", kind="unusual", start=5.0, peak=2.0, sensors=found, message=""))
     return episodes
 
@@ -33,7 +33,7 @@ def test_a_change_called_normal_alerts_again_only_if_it_gets_much_worse(episodes
 
 
 def test_an_open_episode_survives_a_restart(episodes):
-    restored = Episodes()
+    restored = WindowAlerts()
     restored.restore(unpack(pack(episodes.state()), dict))
     assert restored.book.open_alerts() == episodes.book.open_alerts()
     restored.book.check_known("a")

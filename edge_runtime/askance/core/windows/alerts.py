@@ -4,13 +4,13 @@ from askance.core.alerts import AlertBook, Cause
 from askance.core.arrays import State
 from askance.core.events import Alert, Event
 
-# An episode ends after this many windows in a row without an alarm.
-CALM = 3
+# Hysteresis: an episode ends after this many windows in a row without an alarm.
+CLEAR_WINDOWS = 3
 # A change that an operator called normal alerts anew if it grows to this many times its peak.
 WORSE = 2.0
 
 
-class Episodes:
+class WindowAlerts:
     """At most one episode is in progress.
 
     One that an operator called normal has ended as an alert but goes on as `accepted`, so that
@@ -48,7 +48,7 @@ class Episodes:
     def calm(self, time: float, assessed: bool) -> list[Event]:
         """Count a window with no alarm."""
         self._calm += 1
-        if self._calm < CALM or self.current is None:
+        if self._calm < CLEAR_WINDOWS or self.current is None:
             return []
         return self.apply(self.current.id, "recovered" if assessed else "cannot assess", time)
 
@@ -57,7 +57,7 @@ class Episodes:
         return self.book.take_events()
 
     def model_changed(self) -> None:
-        """An accepted change is the new model's to judge."""
+        """An accepted change is for the new model to score."""
         if self.current is not None and self.accepted:
             self.book.apply(self.current.id, "adopted", self.current.start)
 

@@ -11,22 +11,23 @@ from askance.adapters.config import Config, read_settings
 from askance.adapters.config.device import review, review_for_device
 from askance.adapters.models import load_model, read_model_file
 from askance.adapters.mqtt.listening import listen
+from askance.core.descriptors import KINDS
 from askance.core.errors import AskanceError
-from askance.core.kinds import check_fit, framing_mismatch, in_order
+from askance.core.kinds import check_fit, framing_mismatch, with_column_order
 from askance.core.units import describe_duration
 from askance.node.intake.probe import ProbeResult, SensorProbe, WaveformProbe
 from askance.node.intake.sensors import poll_messages
 from askance.protocol.bundle import decode_bundle
 
 
-class Checkup(msgspec.Struct, frozen=True):
+class CheckResult(msgspec.Struct, frozen=True):
     ok: bool
     summary: str
     warnings: list[str]
     sensors: dict[str, ProbeResult]
 
 
-def check_config(path: Path, listen_s: float | None) -> Checkup:
+def check_config(path: Path, listen_s: float | None) -> CheckResult:
     """Raises for mistakes. When listening, a model is not needed, so its faults only warn."""
     warnings = []
 
@@ -43,7 +44,7 @@ def check_config(path: Path, listen_s: float | None) -> Checkup:
     config = read_settings(path, Config, review_all)
     warnings += _interval_warnings(config)
     sensors = {} if listen_s is None else _listen(config, listen_s)
-    return Checkup(True, f"{path} is fine: {_purpose(config)}", warnings, sensors)
+    return CheckResult(True, f"{path} is fine: {_purpose(config)}", warnings, sensors)
 
 
 def _is_for_device(config: Config) -> bool:
@@ -64,11 +65,11 @@ def _check_model(config: Config) -> None:
         return
     trained_on = load_model(read_model_file(config.model), config.provider).card.stream
     if config.waveform or (config.sensors and config.interval_s):
-        check_fit(in_order(config.stream, trained_on.sensors), trained_on)
+        check_fit(with_column_order(config.stream, trained_on.sensors), trained_on)
 
 
 def _interval_warnings(config: Config) -> Iterator[str]:
-    if config.model and config.kind == "sensors" and config.interval_s:
+    if config.model and KINDS[config.kind].is_table and config.interval_s:
         with suppress(AskanceError):  # whoever loads the model reports that
             trained_on = decode_bundle(read_model_file(config.model)).card.stream
             if mismatch := framing_mismatch(config.stream, trained_on):

@@ -5,7 +5,7 @@ from askance.core.arrays import State
 from askance.core.events import Alert, Finding, Severity
 
 
-class Episodes:
+class EcgAlerts:
     def __init__(self, lead: str) -> None:
         self.lead = lead
         self.book = AlertBook()

@@ -14,14 +14,14 @@ import numpy as np
 from askance.core.arrays import Array
 from askance.core.ecg.beats import CENTRE
 from askance.core.ecg.filters import unit, windows
-from askance.core.ecg.shapes import levelling
+from askance.core.ecg.shapes import detrending_matrix
 
 # From 0.27 s to 0.08 s before the QRS complex, whose centre may move a little with its shape.
 _SLACK, _LENGTH = 3, 24
 P_WAVE = slice(CENTRE - 34 - _SLACK, CENTRE - 10 + _SLACK)
-_LEVEL = levelling(_LENGTH, 3)
+_LEVEL = detrending_matrix(_LENGTH, 3)
 _USUAL_RATE = 0.03
-_BEFORE, _LATELY = 48, 8  # beats
+_NORMAL_BEATS, _RECENT_BEATS = 48, 8  # beats
 _SAME = 0.88  # the correlation of two average P waves
 _VISIBLE, _KEPT = 0.3, 0.6  # a coherence, and the share of it that must remain
 _CLEAR_S = 0.6  # after a shorter interval, the last T wave lies where the P wave would
@@ -29,13 +29,13 @@ _LARGEST = 0.3  # a P wave's height, over the size of the QRS complex
 _IRREGULAR = 0.05  # a relative change of the interval
 
 
-class Atria:
+class AtrialActivity:
     def __init__(self, usual: Array) -> None:
         self.usual = usual.astype(float)
-        self._normal_p_waves: deque[Array] = deque(maxlen=_BEFORE)
-        self._normal_intervals: deque[float] = deque(maxlen=_BEFORE)
-        self._p_waves: deque[Array] = deque(maxlen=_LATELY)
-        self._intervals: deque[float] = deque(maxlen=_LATELY + 2)
+        self._normal_p_waves: deque[Array] = deque(maxlen=_NORMAL_BEATS)
+        self._normal_intervals: deque[float] = deque(maxlen=_NORMAL_BEATS)
+        self._p_waves: deque[Array] = deque(maxlen=_RECENT_BEATS)
+        self._intervals: deque[float] = deque(maxlen=_RECENT_BEATS + 2)
         self._qrs_size = 0.0  # a logarithm
 
     def note(self, p_wave: Array, interval_s: float, qrs_size: float, early: bool) -> None:
@@ -53,19 +53,19 @@ class Atria:
         if not math.isnan(interval_s):
             self._normal_intervals.append(interval_s)
 
-    def showed(self) -> bool:
+    def was_visible(self) -> bool:
         """Whether the normal beats had a sign of the atria. If not, its absence says little."""
         return _coherence(self._normal_p_waves) > _VISIBLE or _irregular(self._normal_intervals)
 
-    def lead(self) -> bool:
+    def leads_beats(self) -> bool:
         """Whether the last few beats have such a sign."""
         if _irregular(self._intervals):
             return True
         before = _coherence(self._normal_p_waves)
         if _coherence(self._p_waves) <= _KEPT * max(before, _VISIBLE):
             return False
-        lately = np.mean(self._p_waves, axis=0)
-        return self._is_clear(lately) or (before > _VISIBLE and self._is_usual(lately))
+        recent = np.mean(self._p_waves, axis=0)
+        return self._is_clear(recent) or (before > _VISIBLE and self._is_usual(recent))
 
     def _is_clear(self, stretch: Array) -> bool:
         """Whether what repeats is neither the last T wave nor the start of a broad QRS complex."""
@@ -83,7 +83,7 @@ class Atria:
 
 def _coherence(p_waves: deque[Array]) -> float:
     """The mean correlation of each pair, leaving out the end, where a QRS complex may begin."""
-    if (count := len(p_waves)) < _LATELY // 2:
+    if (count := len(p_waves)) < _RECENT_BEATS // 2:
         return 0.0
     total = unit(np.array(p_waves)[:, :_LENGTH] @ _LEVEL).sum(axis=0)
     return float(total @ total - count) / (count * (count - 1))

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from askance.core.selection.reader import Reader
+from askance.core.selection.scheduler import ReadScheduler
 from askance.core.selection.settings import SelectionSettings
 from askance.core.selection.statistics import selection_statistics
 from askance.protocol.packing import pack, unpack
@@ -25,25 +25,27 @@ def site(count=20, shared=0.0, noisy=0):
 def reader_of(history, alertness=1.0, **settings):
     statistics = selection_statistics(history, np.arange(float(len(history))), 1.0)
     names = [f"s{i}" for i in range(history.shape[1])]
-    return Reader(names, 1.0, SelectionSettings(0.25, **settings), alertness, statistics)
+    return ReadScheduler(names, 1.0, SelectionSettings(0.25, **settings), alertness, statistics)
 
 
-def drive(reader, frames, surprise=None, start=0):
+def drive(scheduler, frames, surprise=None, start=0):
     estimates, reads = [], []
     for time, frame in enumerate(frames, start):
-        reads.append(reader.wanted)
-        estimates.append(reader.take(np.where(reader.wanted, frame, np.nan), time, surprise))
+        reads.append(scheduler.wanted)
+        estimates.append(scheduler.take(np.where(scheduler.wanted, frame, np.nan), time, surprise))
     return np.array(estimates), np.array(reads)
 
 
-def error(reader, frames):
-    return np.sqrt(((drive(reader, frames)[0] - frames)[10:] ** 2).mean())
+def error(scheduler, frames):
+    return np.sqrt(((drive(scheduler, frames)[0] - frames)[10:] ** 2).mean())
 
 
 @pytest.mark.parametrize("count", [20, 300])
 def test_related_sensors_are_estimated_far_better_than_by_holding_values(count):
     history, later = site(count, shared=0.8)
-    holding = Reader([str(i) for i in range(count)], 1.0, SelectionSettings(0.25, "rotation"))
+    holding = ReadScheduler(
+        [str(i) for i in range(count)], 1.0, SelectionSettings(0.25, "rotation")
+    )
     assert error(reader_of(history), later[:80]) < 0.5 * error(holding, later[:80])
 
 
@@ -95,8 +97,8 @@ def test_the_spotlight_is_favoured(policy):
 @pytest.mark.parametrize(("randomness", "share"), [(0, 1), (1, 0.25)])
 def test_randomness_runs_from_the_papers_set_to_plain_lots(randomness, share):
     history, later = site()
-    reader = reader_of(history, policy="paper", spotlight=("s3",), randomness=randomness)
-    assert drive(reader, later)[1][:, 3].mean() == pytest.approx(share, abs=0.08)
+    scheduler = reader_of(history, policy="paper", spotlight=("s3",), randomness=randomness)
+    assert drive(scheduler, later)[1][:, 3].mean() == pytest.approx(share, abs=0.08)
 
 
 def test_a_dead_sensor_does_not_swallow_the_budget():
@@ -116,9 +118,9 @@ def test_a_wild_reading_does_not_drag_its_neighbours():
 
 def test_after_an_outage_the_first_readings_move_the_rest():
     history, later = site(shared=0.8)
-    reader = reader_of(history)
-    drive(reader, later[:50])
-    estimates = drive(reader, later[50:51] + 15, start=5000)[0]
+    scheduler = reader_of(history)
+    drive(scheduler, later[:50])
+    estimates = drive(scheduler, later[50:51] + 15, start=5000)[0]
     assert np.abs(estimates - later[50] - 15).max() < 5
 
 
@@ -129,7 +131,9 @@ def test_a_restart_goes_on_where_it_stopped(policy):
     drive(first, later[:50])
     second.restore(unpack(pack(first.state()), dict))
     np.testing.assert_equal(second.wanted, first.wanted)
-    went_on, restarted = (drive(reader, later[50:51], start=50)[0] for reader in (first, second))
+    went_on, restarted = (
+        drive(scheduler, later[50:51], start=50)[0] for scheduler in (first, second)
+    )
     np.testing.assert_allclose(restarted, went_on, atol=0.6)
 
 
@@ -137,12 +141,14 @@ def test_a_restart_goes_on_where_it_stopped(policy):
 def test_a_new_model_keeps_the_belief_and_the_polled_sensors(had_model):
     history, later = site()
     names = [f"s{i}" for i in range(20)]
-    reader = reader_of(history) if had_model else Reader(names, 1.0, SelectionSettings(0.25))
-    before = drive(reader, later[:50])[0][-1]
-    wanted = reader.wanted.copy()
-    reader.use(selection_statistics(2 * history + 5, np.arange(700.0), 1.0))
-    np.testing.assert_equal(reader.wanted, wanted)
-    np.testing.assert_allclose(reader.take(np.full(20, np.nan), 50, None), before)
+    scheduler = (
+        reader_of(history) if had_model else ReadScheduler(names, 1.0, SelectionSettings(0.25))
+    )
+    before = drive(scheduler, later[:50])[0][-1]
+    wanted = scheduler.wanted.copy()
+    scheduler.use(selection_statistics(2 * history + 5, np.arange(700.0), 1.0))
+    np.testing.assert_equal(scheduler.wanted, wanted)
+    np.testing.assert_allclose(scheduler.take(np.full(20, np.nan), 50, None), before)
 
 
 @given(
@@ -152,10 +158,10 @@ def test_a_new_model_keeps_the_belief_and_the_polled_sensors(had_model):
 )
 def test_any_readings_and_clock_leave_the_belief_finite(frames, times, policy):
     history = np.random.default_rng(0).normal(size=(100, 1)).cumsum(0) * np.arange(12)
-    reader = reader_of(history, policy=policy)
+    scheduler = reader_of(history, policy=policy)
     for frame, time in zip(frames, times, strict=True):
-        assert reader.wanted.sum() == 3
-        read = reader.wanted & np.isfinite(frame)
-        estimates = reader.take(np.where(reader.wanted, frame, np.nan), time, np.abs(frame))
+        assert scheduler.wanted.sum() == 3
+        read = scheduler.wanted & np.isfinite(frame)
+        estimates = scheduler.take(np.where(scheduler.wanted, frame, np.nan), time, np.abs(frame))
         assert np.isfinite(estimates).all()
         np.testing.assert_equal(estimates[read], frame[read])

@@ -33,8 +33,8 @@ _SLOWEST_BYTES_A_SECOND = 500
 
 
 @dataclass(frozen=True)
-class Identity:
-    """What every session of a link says to the broker."""
+class ConnectOptions:
+    """What every connection of a link says to the broker."""
 
     broker: BrokerSettings
     client_id: str
@@ -48,15 +48,15 @@ class _Sent(NamedTuple):
     retain: bool
 
 
-class Session:
+class BrokerConnection:
     """`ended` holds the cause once the connection is over."""
 
     _socket: socket.socket
 
-    def __init__(self, identity: Identity, inbox: Inbox, size_limit: SizeLimit) -> None:
+    def __init__(self, options: ConnectOptions, inbox: Inbox, size_limit: SizeLimit) -> None:
         self.ended: str | None = None
         self.in_flight: dict[int, _Sent] = {}  # by message id, oldest first
-        self._identity = identity
+        self._options = options
         self._inbox = inbox
         self._size_limit = size_limit
         self.accepted = False
@@ -64,7 +64,7 @@ class Session:
         self._acknowledge_by = math.inf
         self._unanswered: dict[int | None, Sequence[str]] = {}
         self._largest_acknowledged = 0
-        self._client = self._dial()
+        self._client = self._connect()
         self._deadline = time.monotonic() + _HANDSHAKE_S
 
     @property
@@ -88,7 +88,7 @@ class Session:
     def send(self, message: Outgoing) -> None:
         # Only an acknowledgement can show that the broker takes messages of this size.
         qos = 1 if message.size > ALWAYS_ACCEPTED_BYTES else message.qos
-        retain = message.retain and self._identity.retains
+        retain = message.retain and self._options.retains
         sent = self._client.publish(message.topic, message.payload, qos, retain)
         if qos:
             self.in_flight[sent.mid] = _Sent(message.size, retain)
@@ -134,15 +134,15 @@ class Session:
                 self._size_limit.hung_up_on(suspect, time.monotonic())
         self._socket.close()
 
-    def _dial(self) -> Client:
-        broker, will = self._identity.broker, self._identity.will
-        client_id = broker.client_id or self._identity.client_id
+    def _connect(self) -> Client:
+        broker, will = self._options.broker, self._options.will
+        client_id = broker.client_id or self._options.client_id
         client = Client(CallbackAPIVersion.VERSION2, client_id, reconnect_on_failure=False)
         client.username_pw_set(*credentials(broker))
         if broker.tls:
             client.tls_set_context(tls_context(broker))
         if will:
-            client.will_set(*will, qos=1, retain=self._identity.retains)
+            client.will_set(*will, qos=1, retain=self._options.retains)
         client.on_socket_open = self._on_socket_open
         client.on_connect = self._on_connect
         client.on_subscribe = self._on_subscribe
@@ -170,7 +170,7 @@ class Session:
         self._acknowledge_by = math.inf
         if oldest := next(iter(self.in_flight.values()), None):
             allowed_s = _ACKNOWLEDGE_S + oldest.size / _SLOWEST_BYTES_A_SECOND
-            keepalive_s = self._identity.broker.keepalive_s
+            keepalive_s = self._options.broker.keepalive_s
             self._acknowledge_by = time.monotonic() + min(allowed_s, keepalive_s)
 
     def _on_socket_open(self, _: Any, __: Any, opened: Any) -> None:
@@ -182,7 +182,7 @@ class Session:
             self.ended = cause_of_refusal(str(reason))
             return
         self.accepted = True
-        topics = self._identity.subscriptions
+        topics = self._options.subscriptions
         for start in range(0, len(topics), _TOPICS_A_REQUEST):
             group = topics[start : start + _TOPICS_A_REQUEST]
             # With clean sessions QoS 1 would deliver nothing more, and it makes brokers
@@ -225,5 +225,5 @@ class Session:
         elif self.accepted:
             cause = "it closed the connection"
         else:
-            cause = cause_of_early_hang_up(self._identity.broker)
+            cause = cause_of_early_hang_up(self._options.broker)
         self.ended = self.ended or cause

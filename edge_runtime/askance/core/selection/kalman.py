@@ -1,4 +1,4 @@
-"""What every sensor probably reads now, and how unsure that is, given the few that were read."""
+"""Estimates every sensor, with its variance, from the few that were read."""
 
 import math
 
@@ -8,13 +8,13 @@ from askance.core.arrays import Array, Arrays, State
 from askance.core.selection.statistics import CENTRE, LARGEST_STEP, LOADINGS, RATE, SCALE
 
 _BLOCK = 256  # sensors that share one covariance, which keeps a frame's cost linear in their count
-_QUICK, _SLOW = 0.4, 0.04  # how much of the two running rates one frame replaces
+_FAST_EWMA, _SLOW_EWMA = 0.4, 0.04  # how much of the two running rates one frame replaces
 _OUTLIER = 5.0  # a reading further out, in its own deviations, moves the others less and less
-_UPHEAVAL = 2.0  # the median squared deviation at which the whole site is taken to have moved
+_INFLATE_ABOVE = 2.0  # the median squared deviation at which the whole site is taken to have moved
 _FARTHEST = 1e9  # keeps the square of a sentinel value finite
 
 
-class Belief:
+class KalmanFilter:
     """A Kalman filter over correlated random walks whose rates are learned as it runs.
 
     It works in standard deviations of the training data. Each frame takes one `advance`, then one
@@ -59,28 +59,30 @@ class Belief:
         read = np.isfinite(values)
         reach = _FARTHEST * self._scale
         standard = np.clip(values - self._centre, -reach, reach) / self._scale
-        upheaval = self._upheaval(standard, read)
-        self._learn_rates(standard, read, upheaval)
+        inflation = self._covariance_inflation(standard, read)
+        self._learn_rates(standard, read, inflation)
         for block, covariance in zip(self._blocks, self._covariances, strict=True):
-            if upheaval > 1:
-                covariance *= upheaval
+            if inflation > 1:
+                covariance *= inflation
                 _bound(covariance)
-            _condition(self._mean[block], covariance, standard[block], np.flatnonzero(read[block]))
+            _kalman_update(
+                self._mean[block], covariance, standard[block], np.flatnonzero(read[block])
+            )
         self._last[read], self._age[read] = standard[read], 0
 
-    def _upheaval(self, standard: Array, read: Array) -> float:
+    def _covariance_inflation(self, standard: Array, read: Array) -> float:
         """When most readings are far out, as after an outage, the unread ones are too."""
         deviations = (standard - self._mean)[read] ** 2 / self.variance()[read]
         if len(deviations) < 3:
             return 1.0
-        return max(1.0, float(np.sort(deviations)[(len(deviations) - 1) // 2]) / _UPHEAVAL)
+        return max(1.0, float(np.sort(deviations)[(len(deviations) - 1) // 2]) / _INFLATE_ABOVE)
 
-    def _learn_rates(self, standard: Array, read: Array, upheaval: float) -> None:
+    def _learn_rates(self, standard: Array, read: Array, inflation: float) -> None:
         again = np.flatnonzero(read & np.isfinite(self._last))
         age = self._age[again]
         step = np.minimum(np.abs(standard[again] - self._last[again]), LARGEST_STEP)
-        seen = step**2 / (age * upheaval)
-        for rate, share in ((self._quick, _QUICK), (self._slow, _SLOW)):
+        seen = step**2 / (age * inflation)
+        for rate, share in ((self._quick, _FAST_EWMA), (self._slow, _SLOW_EWMA)):
             rate[again] += (1 - (1 - share) ** age) * (seen - rate[again])
 
     def state(self) -> State:
@@ -121,7 +123,7 @@ def _bound(covariance: Array) -> None:
         covariance *= np.outer(shrink, shrink)
 
 
-def _condition(mean: Array, covariance: Array, standard: Array, read: Array) -> None:
+def _kalman_update(mean: Array, covariance: Array, standard: Array, read: Array) -> None:
     """The Kalman update, in place. An outlier counts as noisy to the others, exact to itself."""
     if not len(read):
         return

@@ -1,4 +1,4 @@
-"""Which peaks of the signal's energy are heartbeats.
+"""QRS detection: which peaks of the signal's energy are heartbeats.
 
 As in Pan and Tompkins, a threshold follows the size of recent beats, T waves are told by their
 place, and a long interval is searched again at a lower threshold. Unlike there, each peak is
@@ -22,16 +22,16 @@ _SMOOTH = np.hanning(17)[1:-1] / 8
 _REFRACTORY = 24  # allows 300 beats a minute
 AHEAD = 125
 _PAST = 875
-_BLUR = len(_BAND) // 2 + len(_SMOOTH) // 2
-BEFORE = _PAST + _BLUR
-AFTER = AHEAD + _REFRACTORY + _BLUR
-_STRIDE = 5  # the envelope is smooth enough to be surveyed at every fifth sample
+_FILTER_REACH = len(_BAND) // 2 + len(_SMOOTH) // 2
+BEFORE = _PAST + _FILTER_REACH
+AFTER = AHEAD + _REFRACTORY + _FILTER_REACH
+_STRIDE = 5  # the envelope is smooth enough to be sampled at every fifth sample
 _SPANS = 5  # of 1.6 s: even at 20 beats a minute, two of them hold a beat
 
 _STRONG, _WEAK = 0.3, 0.2  # fractions of the usual beat
 VISIBLE = 3.2  # times the floor. Peaks of Gaussian noise stay below 3, 99 times in 100
 _T_WAVE = 48
-_LOOK = 20  # half the stretch over which two peaks are compared
+_HALF_SNIPPET = 20  # half the stretch over which two peaks are compared
 
 
 class Peak(NamedTuple):
@@ -42,7 +42,7 @@ class Peak(NamedTuple):
     most: float
 
 
-class Found(NamedTuple):
+class DetectedBeat(NamedTuple):
     """A peak taken for a beat. The intervals are in samples, and infinite where none was seen."""
 
     peak: Peak
@@ -50,17 +50,17 @@ class Found(NamedTuple):
     after: float
 
 
-class Finder:
+class QrsDetector:
     def __init__(self) -> None:
         self._since = math.inf  # from the last beat to the start of the next call's stretch
         self._heights: deque[float] = deque(maxlen=8)
         self._intervals = deque([0.8 * RATE_HZ], maxlen=8)
         self._usual_height, self._usual_interval = 0.0, self._intervals[0]
-        self._band_look = self._clean_look = np.zeros(2 * _LOOK + 1)
+        self._band_snippet = self._clean_snippet = np.zeros(2 * _HALF_SNIPPET + 1)
         self._last = -math.inf
         self._last_height = 0.0
 
-    def find(self, clean: Array, age: int) -> list[Found]:
+    def find(self, clean: Array, age: int) -> list[DetectedBeat]:
         """The beats in `clean[BEFORE:-AFTER]`, which goes on where the last call's ended.
 
         `age` is how many samples the calls so far have covered.
@@ -80,7 +80,9 @@ class Finder:
         self._since = end - self._last
         return found
 
-    def _consider(self, peak: Peak, later: list[Peak], band: Array, clean: Array) -> Found | None:
+    def _consider(
+        self, peak: Peak, later: list[Peak], band: Array, clean: Array
+    ) -> DetectedBeat | None:
         since = peak.place - self._last
         if since < _REFRACTORY - 1:
             return None
@@ -90,30 +92,33 @@ class Finder:
             return None
         threshold = _STRONG * usual + 0.5 * peak.floor
         later = [other for other in later if other.place - peak.place < AHEAD - 1]
-        rival = next((p for p in later if p.height > max(threshold, 0.8 * peak.height)), None)
+        next_strong = next((p for p in later if p.height > max(threshold, 0.8 * peak.height)), None)
         if peak.height > threshold:
-            if rival and self._is_extra(peak, rival):
+            if next_strong and self._is_extra(peak, next_strong):
                 return None
-        elif self._fills_gap(peak, rival, later):
+        elif self._fills_gap(peak, next_strong, later):
             if peak.height < _WEAK * usual and not self._is_faint_copy(peak, band):
                 return None
-        elif rival or not self._is_slow_wave(peak, clean):
+        elif next_strong or not self._is_slow_wave(peak, clean):
             return None
-        follower = next((p for p in later if p.height > 2 * threshold), rival)
-        return Found(peak, since, follower.place - peak.place if follower else math.inf)
+        follower = next((p for p in later if p.height > 2 * threshold), next_strong)
+        return DetectedBeat(peak, since, follower.place - peak.place if follower else math.inf)
 
-    def _is_extra(self, peak: Peak, rival: Peak) -> bool:
+    def _is_extra(self, peak: Peak, next_strong: Peak) -> bool:
         """A lesser peak between two beats that are an ordinary interval apart."""
-        if rival.place - self._last > 1.2 * self._usual_interval:
+        if next_strong.place - self._last > 1.2 * self._usual_interval:
             return False
-        if rival.place - peak.place < 0.3 * RATE_HZ and peak.height < 0.6 * rival.height:
+        if (
+            next_strong.place - peak.place < 0.3 * RATE_HZ
+            and peak.height < 0.6 * next_strong.height
+        ):
             return True  # a P wave
-        return peak.height < min(0.8 * self._last_height, 0.8 * rival.height, 4 * peak.floor)
+        return peak.height < min(0.8 * self._last_height, 0.8 * next_strong.height, 4 * peak.floor)
 
-    def _fills_gap(self, peak: Peak, rival: Peak | None, later: list[Peak]) -> bool:
+    def _fills_gap(self, peak: Peak, next_strong: Peak | None, later: list[Peak]) -> bool:
         """The best peak where a beat is due and no stronger one comes."""
         interval = self._usual_interval
-        until = rival.place if rival else peak.place + AHEAD
+        until = next_strong.place if next_strong else peak.place + AHEAD
         return (
             peak.place - self._last > 0.5 * interval
             and until - self._last > 1.5 * interval
@@ -129,41 +134,43 @@ class Finder:
         """The last beat again, only far smaller: the gain has dropped, and this is no pause."""
         if peak.height < 6 * peak.floor:
             return False
-        looks = np.array([_look(band[shift:], peak.place - 1) for shift in range(3)])
-        looks, last = unit(looks), unit(self._band_look)
+        snippets = np.array([_snippet(band[shift:], peak.place - 1) for shift in range(3)])
+        snippets, last = unit(snippets), unit(self._band_snippet)
         # A P wave that no QRS complex follows is much like one, but blunter.
-        sharp = np.linalg.norm(np.diff(looks[1])) > 0.9 * np.linalg.norm(np.diff(last))
-        return bool(sharp and np.abs(looks @ last).max() > 0.85)
+        sharp = np.linalg.norm(np.diff(snippets[1])) > 0.9 * np.linalg.norm(np.diff(last))
+        return bool(sharp and np.abs(snippets @ last).max() > 0.85)
 
     def _is_slow_wave(self, peak: Peak, clean: Array) -> bool:
         """One of a train of large waves with no sharp part, as in ventricular flutter."""
         if peak.height > 2 * peak.floor:
             return False
-        return bool(np.ptp(_look(clean, peak.place)) > 0.3 * np.ptp(self._clean_look))
+        return bool(np.ptp(_snippet(clean, peak.place)) > 0.3 * np.ptp(self._clean_snippet))
 
-    def _accept(self, beat: Found, band: Array, clean: Array) -> None:
+    def _accept(self, beat: DetectedBeat, band: Array, clean: Array) -> None:
         peak = beat.peak
         self._last, self._last_height = peak.place, peak.height
         if beat.before < 3 * RATE_HZ:
             self._intervals.append(beat.before)
             self._usual_interval = sorted(self._intervals)[len(self._intervals) // 2]
         # Neither noise nor jumps between the rails may raise the bar for the beats after them.
-        look = _look(clean, peak.place)
-        jump = peak.height > 2 * self._usual_height and abs(look[-1] - look[0]) > 0.7 * np.ptp(look)
+        snippet = _snippet(clean, peak.place)
+        jump = peak.height > 2 * self._usual_height and abs(
+            snippet[-1] - snippet[0]
+        ) > 0.7 * np.ptp(snippet)
         if peak.height > VISIBLE * peak.floor and not jump:
             self._heights.append(peak.height)
             self._usual_height = sorted(self._heights)[len(self._heights) // 2]
-            self._band_look, self._clean_look = _look(band, peak.place), look
+            self._band_snippet, self._clean_snippet = _snippet(band, peak.place), snippet
 
 
-def _look(signal: Array, place: float) -> Array:
+def _snippet(signal: Array, place: float) -> Array:
     at = round(place)
-    return signal[at - _LOOK : at + _LOOK + 1]
+    return signal[at - _HALF_SNIPPET : at + _HALF_SNIPPET + 1]
 
 
-def _tops(signal: Array) -> Array:
+def _local_maxima(signal: Array) -> Array:
     """Local maxima, from `BEFORE` to as far as a refractory period around them is known."""
-    end = len(signal) - _REFRACTORY - _BLUR
+    end = len(signal) - _REFRACTORY - _FILTER_REACH
     middle = signal[BEFORE:end]
     tops = (middle > signal[BEFORE - 1 : end - 1]) & (middle >= signal[BEFORE + 1 : end + 1])
     return BEFORE + np.flatnonzero(tops)
@@ -171,7 +178,7 @@ def _tops(signal: Array) -> Array:
 
 def _crests(band: Array, envelope: Array) -> Array:
     """The crests of a train of slow waves, whose envelope is too even to have peaks."""
-    at = _tops(np.abs(band))
+    at = _local_maxima(np.abs(band))
     at = at[(band[at - 4] + band[at + 4]) * band[at] > 0.4 * band[at] ** 2]
     around = envelope[at + _REFRACTORY // 2 * np.arange(-2, 3)[:, None]]
     return at[around.min(axis=0) > 0.4 * around.max(axis=0)]
@@ -179,19 +186,19 @@ def _crests(band: Array, envelope: Array) -> Array:
 
 def _peaks(band: Array, age: int) -> list[Peak]:
     envelope = np.sqrt(np.convolve(band * band, _SMOOTH, "same"))
-    at = _tops(envelope)
+    at = _local_maxima(envelope)
     at = at[envelope[at] >= windows(envelope, 2 * _REFRACTORY + 1)[at - _REFRACTORY].max(axis=1)]
     if len(crests := _crests(band, envelope)):
         at = np.union1d(at, crests)
     heights = envelope[at]
     places = at + 0.999 * vertex(envelope[at - 1], heights, envelope[at + 1], 0.5)
 
-    # Peaks of the last second only serve as rivals for now, so any survey will do for them.
+    # Peaks of the last second are only looked ahead to for now, so any window will do for them.
     starts = np.minimum(at - _PAST, len(envelope) - _PAST - AHEAD)
-    survey = windows(envelope, _PAST + AHEAD)[:, ::_STRIDE][starts]
+    sampled = windows(envelope, _PAST + AHEAD)[:, ::_STRIDE][starts]
     side = AHEAD // _STRIDE
-    floors = np.sort(survey[:, -2 * side :].reshape(-1, 2, side))[:, :, side // 3].max(axis=1)
-    spans = survey.reshape(-1, _SPANS, survey.shape[1] // _SPANS).max(axis=2)
+    floors = np.sort(sampled[:, -2 * side :].reshape(-1, 2, side))[:, :, side // 3].max(axis=1)
+    spans = sampled.reshape(-1, _SPANS, sampled.shape[1] // _SPANS).max(axis=2)
     latest = spans[:, -2:].max(axis=1)
     spans.sort()
     # Early on, most of the past is padding.

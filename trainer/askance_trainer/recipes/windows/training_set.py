@@ -29,7 +29,7 @@ EXAMPLE, KEPT, ASIDE = range(3)
 
 
 @dataclass(frozen=True)
-class Lesson:
+class TrainingSet:
     """The rows are shuffled, so the last of them are fit to be held out."""
 
     rows: Array
@@ -41,7 +41,7 @@ class Lesson:
     start: Arrays | None  # the previous network's weights
 
     @classmethod
-    def of(cls, job: Job) -> "Lesson":
+    def of(cls, job: Job) -> "TrainingSet":
         rows, labels = _usable(job)
         start = dict(job.previous.weights) if job.previous else None
         parts = [rows, *_stores(rows, start, job)] if start else [rows]
@@ -53,12 +53,12 @@ class Lesson:
         labels = None if labels is None or start else labels[order]
         return cls(rows, values, mask, origins[order], labels, scaling, start)
 
-    def take(self, chosen: Array) -> "Lesson":
+    def take(self, chosen: Array) -> "TrainingSet":
         rows, values, mask, origins = (
             part[chosen] for part in (self.rows, self.values, self.mask, self.origins)
         )
         labels = None if self.labels is None else self.labels[chosen]
-        return Lesson(rows, values, mask, origins, labels, self.scaling, self.start)
+        return TrainingSet(rows, values, mask, origins, labels, self.scaling, self.start)
 
     def handed_on(self, other: Array) -> Arrays:
         """What the next retraining needs beside the network's weights.
@@ -115,7 +115,7 @@ def _stores(memory: Array, weights: Arrays, job: Job) -> tuple[Array, Array]:
 def _shuffled(count: int, job: Job) -> Array:
     """A stream's neighbouring windows are near copies, so they stay together in stretches."""
     random = np.random.default_rng(job.training.seed)
-    if job.stream.kind == "windows" and job.previous is None:
+    if job.stream.descriptor.is_precut and job.previous is None:
         return random.permutation(count)
     stretches = np.array_split(np.arange(count), max(STRETCHES, count // 100))
     return np.concatenate([stretches[index] for index in random.permutation(len(stretches))])
@@ -127,7 +127,7 @@ def _scaling(rows: Array, job: Job) -> Scaling:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", RuntimeWarning)  # of a channel that is never observed
         cells = _without_wild_values(cells)
-        centre = np.nanmean(cells, axis=0 if job.stream.kind == "signal" else (0, 1))
+        centre = np.nanmean(cells, axis=0 if job.stream.is_waveform else (0, 1))
         scale = np.sqrt(np.nanmean(np.square(cells - centre), axis=(0, 1)))
     shape = cells.shape[1:]
     centre, scale = np.nan_to_num(centre), np.where(scale > 0, scale, 1)
