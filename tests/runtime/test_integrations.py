@@ -1,15 +1,18 @@
 import json
 import logging
 import re
+import subprocess
+import sys
 
 import msgspec
+from prometheus_client import generate_latest
 from prometheus_client.parser import text_string_to_metric_families
 
 from askance.adapters.config.device import HomeAssistantSettings
 from askance.adapters.home_assistant import HomeAssistant
 from askance.adapters.logs import RateLimit
 from askance.adapters.mqtt import Counts
-from askance.adapters.prometheus import render
+from askance.adapters.prometheus import DeviceMetrics
 from askance.core.events import Alert, Finding
 from askance.node.intake.stats import IntakeStats
 from askance.protocol.status import Status
@@ -74,9 +77,11 @@ def test_a_press_needs_buttons_an_open_alert_and_a_fresh_message():
 
 
 def test_prometheus_reads_the_page_and_sensor_names_stay_text():
-    page = render(
+    metrics = DeviceMetrics()
+    metrics.update(
         STATUS, {AWKWARD: 0.5, "silent": None}, Counts(1, 9, 2, 0, 0), True, IntakeStats()
     )
+    page = generate_latest(metrics)
     families = {family.name: family for family in text_string_to_metric_families(page.decode())}
     assert [(s.labels, s.value) for s in families["askance_sensor_surprise"].samples] == [
         ({"sensor": AWKWARD}, 0.5)
@@ -84,6 +89,11 @@ def test_prometheus_reads_the_page_and_sensor_names_stay_text():
     assert families["askance_score"].samples == []
     dropped = families["askance_dropped_messages"]
     assert (dropped.type, dropped.samples[0].value) == ("counter", 2)
+
+
+def test_the_prometheus_library_is_not_loaded_until_it_is_turned_on():
+    script = "import sys, askance.adapters.process; print('prometheus_client' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "False\n"
 
 
 def test_repeated_and_flooding_log_lines_are_held_back_and_counted_but_events_are_not():

@@ -63,13 +63,13 @@ class _Process:
         self._next_tick = -math.inf
 
     def serve_metrics(self, stack: ExitStack, host: str, port: int) -> None:
-        from askance.adapters.prometheus import render, serving  # http.server is slow to import
+        from askance.adapters.prometheus import serving  # the library takes time and memory
 
-        server, device, link = stack.enter_context(serving(host, port)), self._device, self.link
+        metrics, device, link = stack.enter_context(serving(host, port)), self._device, self.link
 
         def update(now: Now) -> None:
             status, stats = device.status(now), self._intake.stats
-            server.page = render(status, device.surprise(), link.counts, link.connected, stats)
+            metrics.update(status, device.surprise(), link.counts, link.connected, stats)
 
         self._update_metrics = update
 

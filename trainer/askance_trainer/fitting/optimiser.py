@@ -1,7 +1,7 @@
-"""Adam and AMSGrad through torch's fused kernel.
+"""Adam and AMSGrad: the state that torch's own `adam` function works on.
 
-The classes in `torch.optim` import the compiler, which takes longer than training a small
-network does. The function they wrap does not.
+`torch.optim.Adam` wraps the same function, but its first use imports `torch._dynamo`. With torch
+2.13 that takes about 1 s and 70 MB, which is more than training a small network does.
 """
 
 from collections.abc import Sequence

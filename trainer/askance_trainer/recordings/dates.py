@@ -1,9 +1,8 @@
 """Dates and times written as text, in whatever order the file or the user settles."""
 
-import calendar
 import re
 from dataclasses import dataclass
-from datetime import date, datetime, timedelta, timezone, tzinfo
+from datetime import datetime, timedelta, timezone, tzinfo
 from typing import Any
 
 import numpy as np
@@ -30,7 +29,13 @@ _STAMP = (
     r"(?P<h>\d\d?)[:.]?(?P<m>\d\d)(?:[:.]?(?P<s>\d\d(?:[.,]\d+)?))?[\s\xa0\x{202f}]*"
     rf"(?:{HALF_PATTERN})?)?\s*{ZONE_PATTERN}?\s*$"
 )
-_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+# Dates are tidied into three fields with spaces between them before these formats are tried.
+_UNAMBIGUOUS_FORMATS = ("%Y %m %d", "%Y %b %d", "%b %d %Y", "%b %d %y", "%d %b %Y", "%d %b %y")
+_FORMATS_BY_ORDER = {
+    "dmy": ("%d %m %Y", "%d %m %y"),
+    "mdy": ("%m %d %Y", "%m %d %y"),
+    "ymd": ("%y %m %d",),
+}
 
 
 @dataclass(frozen=True)
@@ -111,31 +116,35 @@ def _with_zones(wall: Array, codes: Array, texts: list[str], site: tzinfo | None
     return Stamps(wall - shift, zones[codes[readable][shift[readable].argmin()]])
 
 
-def _midnight(text: str, order: str) -> float:
-    """The start of a date in epoch seconds, or NaN where it is no date in this order."""
-    parts = re.findall(r"[^\W_]+", re.sub(r"^(\d{4})(\d\d)(\d\d)$", r"\1-\2-\3", text))
-    if len(parts) != 3:
-        return np.nan
-    named = [index for index, part in enumerate(parts) if part.isalpha()]
-    if len(parts[0]) == 4 and parts[0].isdigit():
-        order = "ymd"
-    elif named:
-        order = "mdy" if named == [0] else "dmy"
-    year, month, day = (parts[order.index(letter)] for letter in "ymd")
-    try:
-        if len(year) not in (2, 4) or len(day) > 2:
-            return np.nan
-        century = 0 if len(year) == 4 else 1900 if int(year) >= 69 else 2000
-        number = _MONTHS.index(month[:3].lower()) + 1 if named else int(month)
-        found = date(century + int(year), number, int(day))
-    except ValueError:
-        return np.nan
-    return calendar.timegm(found.timetuple())
+def _midnights(texts: list[str]) -> dict[str, Array]:
+    """For each order, the start of each date in epoch seconds, or NaN where it is no date."""
+    tidied = pd.Series([_tidy(text) for text in texts], dtype=object)
+
+    def parse(formats: tuple[str, ...]) -> list[Array]:
+        dates = (pd.to_datetime(tidied, format=each, errors="coerce") for each in formats)
+        return [from_datetimes(column).seconds for column in dates]
+
+    unambiguous = parse(_UNAMBIGUOUS_FORMATS)
+    # At most one of an order's formats fits a date, and `fmax` passes over the NaN of the others.
+    return {
+        order: np.fmax.reduce([*unambiguous, *parse(formats)])
+        for order, formats in _FORMATS_BY_ORDER.items()
+    }
+
+
+def _tidy(text: str) -> str:
+    """Separates the fields by spaces, and cuts a month's name to three letters.
+
+    >>> _tidy("20260314"), _tidy("Sept. 4, 2026")
+    ('2026 03 14', 'Sep 4 2026')
+    """
+    fields = re.findall(r"[^\W_]+", re.sub(r"^(\d{4})(\d\d)(\d\d)$", r"\1-\2-\3", text))
+    return " ".join(field[:3] if field.isalpha() else field for field in fields)
 
 
 def _settle(codes: Array, texts: list[str], clock: Array, order: str | None) -> Array:
     """Each row's midnight, under the only order that the file allows."""
-    readings = {each: np.array([_midnight(text, each) for text in texts]) for each in ORDERS}
+    readings = _midnights(texts)
     failures = {each: int(np.isnan(days).sum()) for each, days in readings.items()}
     possible = [each for each in ORDERS if failures[each] == min(failures.values())]
     if order:
