@@ -14,7 +14,7 @@ from askance.adapters.mqtt import Link, Message
 from tests.support.broker import Broker, start_broker
 from tests.support.client import connect, wait_for
 from tests.support.process import Running
-from tests.support.site import Site
+from tests.support.site import PairedSite
 
 _DISCOVERY = "homeassistant/device/+/config"
 
@@ -25,15 +25,15 @@ class Bench:
     broker: Broker
     link: Link
 
-    def site(self, model: bytes, interval_s: float, **settings: Any) -> Site:
+    def site(self, model: bytes, interval_s: float, **settings: Any) -> PairedSite:
         """The configs of a device with this model, and of its trainer service."""
         (self.folder / "device.model").write_bytes(model)
-        site = Site(self.folder, self.broker, (), interval_s, "bench", model="device.model")
+        site = PairedSite(self.folder, self.broker, (), interval_s, "bench", model="device.model")
         site.configure(home_assistant={"discovery": True}, **settings)
         return site
 
     @contextmanager
-    def device(self, site: Site) -> Iterator[Running]:
+    def device(self, site: PairedSite) -> Iterator[Running]:
         with site.device() as device:
             self.wait_for_discovery()
             yield device

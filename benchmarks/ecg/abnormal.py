@@ -44,7 +44,7 @@ HARD = ("105", "114", "201", "202", "207", "209", "213", "222", "223", "234")
 ADAPTED = ("119", "208")
 
 
-class Counts(NamedTuple):
+class BeatCounts(NamedTuple):
     alarms: int
     ventricular_hits: int
     ventricular: int
@@ -52,7 +52,7 @@ class Counts(NamedTuple):
     supraventricular: int
 
     @classmethod
-    def of(cls, alarms: int, hit: Array, true: Array) -> "Counts":
+    def of(cls, alarms: int, hit: Array, true: Array) -> "BeatCounts":
         """From the symbols of the beats that alarmed, and of all the beats."""
         classes = (VENTRICULAR, SUPRAVENTRICULAR)
         return cls(alarms, *(np.isin(s, kind).sum() for kind in classes for s in (hit, true)))
@@ -87,10 +87,10 @@ def watch(model: bytes, recording: Recording, adapt: bool = False) -> Results:
     return replay(model, between(recording, f"{ENROLMENT_S}s", None), adapt=adapt).results
 
 
-def count(record: Record, results: Results, since_s: float = ENROLMENT_S) -> Counts:
+def count(record: Record, results: Results, since_s: float = ENROLMENT_S) -> BeatCounts:
     alarmed = match(results.times, record.beat_times)[results.alarms & (results.times >= since_s)]
     hit, true = record.symbols[alarmed[alarmed >= 0]], record.symbols[record.beat_times >= since_s]
-    return Counts.of(len(alarmed), hit, true)
+    return BeatCounts.of(len(alarmed), hit, true)
 
 
 def _without_network(model_file: bytes, recording: Recording) -> Results:
@@ -120,10 +120,10 @@ def _variants(record: Record) -> Iterator[tuple[str, Results]]:
     yield "second lead", watch(enrol(other), other)
 
 
-def _by_template(tested: list[tuple[Array, Array]]) -> Counts:
+def _by_template(tested: list[tuple[Array, Array]]) -> BeatCounts:
     scores, symbols = map(np.concatenate, zip(*tested, strict=True))
     alarms = best_alarms(scores, np.isin(symbols, VENTRICULAR + SUPRAVENTRICULAR))
-    return Counts.of(alarms.sum(), symbols[alarms], symbols)
+    return BeatCounts.of(alarms.sum(), symbols[alarms], symbols)
 
 
 def _print_overall() -> None:
@@ -139,7 +139,7 @@ def _print_overall() -> None:
             for title, counts in counted.items():
                 totals[heading][title] += counts
     for heading in headings:
-        found = {title: Counts(*total) for title, total in totals[heading].items()}
+        found = {title: BeatCounts(*total) for title, total in totals[heading].items()}
         found["template and intervals, best threshold"] = _by_template(baseline[heading])
         rows = [[title, *counts.figures(), *counts.recalls()] for title, counts in found.items()]
         recalls = ["ventricular recall", "supraventricular recall"]

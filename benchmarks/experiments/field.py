@@ -12,7 +12,7 @@ from askance.core.selection.statistics import selection_statistics
 from askance.core.units import Duration
 from benchmarks.experiments.agent import Agent, paper_memory
 from benchmarks.experiments.curves import Curves, experiment
-from benchmarks.experiments.learners import Network
+from benchmarks.experiments.learners import NetworkLearner
 
 SIDE, COMPONENTS, NOISE = 100, 5, 0.01
 STEPS, MEMORY = 30, 16
@@ -29,7 +29,9 @@ def run(seed: int) -> Curves:
     random = np.random.default_rng(seed)
     before, after = mixture(random), mixture(random)
     history, held_out = np.split(_noisy(before, 2 * MEMORY, random), 2)
-    agent = Agent(Network(SIDE**2, (8,), seed, 0.03), paper_memory(MEMORY), history, held_out)
+    agent = Agent(
+        NetworkLearner(SIDE**2, (8,), seed, 0.03), paper_memory(MEMORY), history, held_out
+    )
     statistics = selection_statistics(history, np.arange(float(MEMORY)), 1.0)
     frames = _noisy(after, STEPS, random)
     curves: Curves = {}

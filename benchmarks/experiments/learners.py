@@ -57,7 +57,7 @@ class Dictionary:
         return self._mean + self._coder.transform(rows - self._mean) @ self._coder.components_
 
 
-class Network:
+class NetworkLearner:
     """The SAE as published: tied sigmoid layers, sparsity, greedy stages, unread inputs zeroed."""
 
     def __init__(self, width: int, hidden: tuple[int, ...], seed: int, rate: float = 0.01) -> None:

@@ -12,7 +12,7 @@ from benchmarks.experiments.counts import (
     poissonian,
 )
 from benchmarks.experiments.curves import Curves, experiment
-from benchmarks.experiments.learners import Dictionary, Gaussian, Network
+from benchmarks.experiments.learners import Dictionary, Gaussian, NetworkLearner
 
 STEPS, MOST, UNITS = 150, 16, 32
 BEFORE = gaussian(6 + 3 * RUSH, np.full(HOURS, 0.7), MOST)
@@ -25,8 +25,8 @@ def run(seed: int) -> Curves:
     learners = {
         "Gaussian": Gaussian(),
         "dictionary": Dictionary(UNITS, 8, seed),
-        "SAE, 1 layer": Network(HOURS, (UNITS,), seed),
-        "SAE, 5 layers": Network(HOURS, (UNITS,) * 5, seed),
+        "SAE, 1 layer": NetworkLearner(HOURS, (UNITS,), seed),
+        "SAE, 5 layers": NetworkLearner(HOURS, (UNITS,) * 5, seed),
     }
     memory = paper_memory(HISTORY_DAYS)
     return {

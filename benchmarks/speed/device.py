@@ -33,7 +33,7 @@ from benchmarks.ecg.records import read_record
 from benchmarks.live import Bench, is_retraining, notices, open_bench, read_table, round_trips_s
 from benchmarks.speed.row import Row
 from tests.support.process import Running
-from tests.support.site import Site, until
+from tests.support.site import PairedSite, until
 
 SENSORS = 40
 NAMES = [f"s{n}" for n in range(SENSORS)]
@@ -71,7 +71,7 @@ def _rooms_model() -> bytes:
     return train_model([history], WatchSettings(), TrainingSettings()).data
 
 
-def _rooms_site(bench: Bench, layout: Layout) -> Site:
+def _rooms_site(bench: Bench, layout: Layout) -> PairedSite:
     sensors = {
         name: {
             "own topics": {"topic": f"site/{name}", "field": "value"},

@@ -14,7 +14,7 @@ NAN = math.nan
 TODAY, LONG_AGO = 1_800_000_000.0, 1_450_000_200.0
 
 
-class Site:
+class IntakeHarness:
     """Sensors a, b and c, a frame a minute, and clocks that the test moves."""
 
     def __init__(self, wall=TODAY, **settings):
@@ -36,11 +36,11 @@ class Site:
 
 
 def stamped_site(**options):
-    return Site(all={"time_field": "t"}, **options)
+    return IntakeHarness(all={"time_field": "t"}, **options)
 
 
 def test_frames_close_on_the_minute_and_go_on_when_the_site_falls_silent():
-    site = Site(b={"kind": "state"})
+    site = IntakeHarness(b={"kind": "state"})
     site.wait(10)
     site.say("a", 1), site.say("b", "ON"), site.say("a", 2)
     site.wait(49)
@@ -51,14 +51,14 @@ def test_frames_close_on_the_minute_and_go_on_when_the_site_falls_silent():
 
 
 def test_a_site_that_never_speaks_is_framed_as_silent_and_its_sensors_are_named():
-    site = Site()
+    site = IntakeHarness()
     site.wait(600), site.wait(60)
     assert site.frames and np.isnan(site.frames).all()
     assert set(site.intake.stats.take_notes()) == set("abc")
 
 
 def test_a_retained_value_counts_only_for_a_state_unless_asked():
-    site = Site(b={"kind": "state"}, c={"retained": True})
+    site = IntakeHarness(b={"kind": "state"}, c={"retained": True})
     for topic in "abc":
         site.say(topic, 1, retained=True)
     site.wait(0)
@@ -66,7 +66,7 @@ def test_a_retained_value_counts_only_for_a_state_unless_asked():
 
 
 def test_an_availability_topic_ends_a_held_state():
-    site = Site(a={"kind": "state", "availability": "a/LWT"})
+    site = IntakeHarness(a={"kind": "state", "availability": "a/LWT"})
     site.say("a", 1), site.wait(0)
     site.intake.receive("a/LWT", b"Online", True, site.now.monotonic), site.wait(60)
     site.intake.receive("a/LWT", b"Offline", False, site.now.monotonic), site.wait(60)
@@ -75,7 +75,7 @@ def test_an_availability_topic_ends_a_held_state():
 
 @given(st.sampled_from([TODAY, -3600, 3600, -7200]))
 def test_a_step_of_the_wall_clock_neither_loses_frames_nor_invents_any(step):
-    site = Site(wall=10_800)
+    site = IntakeHarness(wall=10_800)
     for minute in range(6):
         site.wait(30, wall_step=step if minute == 3 else 0)
         site.say("a", minute)
@@ -139,7 +139,7 @@ def test_a_cached_reading_sent_again_and_again_goes_stale():
 
 def test_only_wanted_sensors_are_polled_and_an_old_answer_is_not_held():
     shared, own = PollSettings("gateway/read", "all"), PollSettings("c/get")
-    site = Site(a={"poll": shared}, b={"poll": shared}, c={"poll": own})
+    site = IntakeHarness(a={"poll": shared}, b={"poll": shared}, c={"poll": own})
     assert site.intake.polls(np.array([True, True, False])) == [Publish("gateway/read", b"all")]
     assert len(site.intake.polls(None)) == 2
     site.wait(1), site.say("a", 1), site.wait(59), site.wait(60)
@@ -149,7 +149,7 @@ def test_only_wanted_sensors_are_polled_and_an_old_answer_is_not_held():
 
 
 def test_a_start_does_not_make_a_slow_sensor_or_an_unchanged_state_silent():
-    site = Site(c={"kind": "state"})
+    site = IntakeHarness(c={"kind": "state"})
     for topic in "aaab":
         site.say(topic, 1)
     site.wait(0)

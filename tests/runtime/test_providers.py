@@ -33,7 +33,7 @@ class Board:
 def board(monkeypatch):
     board = Board()
 
-    class Session(onnxruntime.InferenceSession):
+    class FakeSession(onnxruntime.InferenceSession):
         def __init__(self, graph, settings, providers, options, **more):
             board.options |= dict(zip(providers, options, strict=True))
             if board.faults.get(providers[0]) == "load":
@@ -51,7 +51,7 @@ def board(monkeypatch):
             board.batches.append(len(inputs["values"]))
             return [output + (fault == "wrong") for output in super().run(names, inputs)]
 
-    monkeypatch.setattr(onnxruntime, "InferenceSession", Session)
+    monkeypatch.setattr(onnxruntime, "InferenceSession", FakeSession)
     monkeypatch.setattr(onnxruntime, "get_available_providers", lambda: [TENSORRT, CUDA, CPU])
     monkeypatch.setattr(os, "environ", os.environ.copy())
     return board

@@ -21,7 +21,7 @@ errors = st.sampled_from([10, 300, 1200, 2 * HOUR, 30 * HOUR, 1e8])
 signs = st.sampled_from([1, -1])
 
 
-class Site:
+class ClockHarness:
     """`topics` gives each sensor's topic. Those named in `unstamped` have no `time_field`."""
 
     def __init__(self, topics, interval=1, unstamped="", wall=TODAY, lateness=None):
@@ -76,7 +76,7 @@ class Site:
     st.sets(st.integers(0, 20), min_size=1, max_size=2),
 )
 def test_stray_stamps_move_no_frame_of_a_live_site(topics, interval, error, sign, rows):
-    site = Site(topics, interval)
+    site = ClockHarness(topics, interval)
     error = sign * max(error, 10 * interval)
     rows -= {1} if 0 in rows else set()  # two that agree, and none before them, are a clock
     rows -= {0} if error < -24 * HOUR else set()  # that is how a recording begins
@@ -89,7 +89,7 @@ def test_stray_stamps_move_no_frame_of_a_live_site(topics, interval, error, sign
 
 
 def test_a_reading_stamped_two_hours_ahead_is_scored_where_it_arrived_and_reported():
-    site = Site(ONE_SOURCE)
+    site = ClockHarness(ONE_SOURCE)
     site.run_live(20, lambda _, row: 2 * HOUR * (row == 10))
     assert [frame[0] for frame in site.frames] == list(range(19))
     assert "ahead" in site.intake.stats.take_notes()["a"]
@@ -97,7 +97,7 @@ def test_a_reading_stamped_two_hours_ahead_is_scored_where_it_arrived_and_report
 
 @pytest.mark.parametrize("count", [1, 3, 1200])
 def test_cached_readings_sent_again_are_left_out_and_counted(count):
-    site = Site(ONE_SOURCE)
+    site = ClockHarness(ONE_SOURCE)
     site.run_live(10)
     for second in range(count):
         site.say(-1, TODAY - 1200 + second), site.wait(0.0001)
@@ -107,13 +107,13 @@ def test_cached_readings_sent_again_are_left_out_and_counted(count):
 
 
 def test_stamps_of_garbage_that_happen_to_rise_are_no_recording():
-    site = Site(ONE_SOURCE)
+    site = ClockHarness(ONE_SOURCE)
     site.run_live(30, lambda _, row: HOUR * row**2 * (10 <= row < 16))
     site.assert_follows(site.now.wall)
 
 
 def test_a_backlog_after_an_outage_does_not_wind_the_clock_back():
-    site = Site(ONE_SOURCE)
+    site = ClockHarness(ONE_SOURCE)
     site.run_live(10)
     site.wait(1200)
     for second in range(1200):
@@ -125,7 +125,7 @@ def test_a_backlog_after_an_outage_does_not_wind_the_clock_back():
 
 @given(errors, signs, st.sampled_from([1, 60]))
 def test_a_lone_source_whose_clock_is_changed_for_good_loses_no_reading(error, sign, interval):
-    site = Site(ONE_SOURCE, interval)
+    site = ClockHarness(ONE_SOURCE, interval)
     site.run_live(30, lambda _, row: sign * max(error, 10 * interval) * (row >= 10), interval)
     site.assert_follows(site.now.wall, interval)
     assert [frame[0] for frame in site.frames[11:28]] == list(range(11, 28))
@@ -136,7 +136,7 @@ def test_a_lone_source_whose_clock_is_changed_for_good_loses_no_reading(error, s
 def test_a_lone_stamped_source_that_is_off_misdates_no_other_and_is_named(
     topics, error, sign, interval
 ):
-    site = Site(topics, interval, unstamped="c")
+    site = ClockHarness(topics, interval, unstamped="c")
     site.run_live(12, lambda *_: sign * error, interval)
     site.assert_follows(site.now.wall, interval)
     assert site.frames[:10] == [[row] * len(topics) for row in range(10)]
@@ -144,7 +144,7 @@ def test_a_lone_stamped_source_that_is_off_misdates_no_other_and_is_named(
 
 
 def test_a_wrong_clock_does_not_lead_for_having_spoken_first():
-    site = Site(THREE_SOURCES)
+    site = ClockHarness(THREE_SOURCES)
     site.topics = ["a"]
     site.run_live(10, lambda *_: -6 * HOUR)
     assert site.times == [TODAY + n for n in range(1, 9)]
@@ -153,14 +153,14 @@ def test_a_wrong_clock_does_not_lead_for_having_spoken_first():
 @pytest.mark.parametrize("topics", [ONE_SOURCE, THREE_SOURCES])
 @pytest.mark.parametrize("wall", [0, TODAY - 6 * HOUR, TODAY + 6 * HOUR])
 def test_sources_that_all_disagree_with_this_machine_lead_and_that_is_said(topics, wall):
-    site = Site(topics, wall=wall)
+    site = ClockHarness(topics, wall=wall)
     site.run_live(12, lambda *_: TODAY - wall)
     site.assert_follows(TODAY + 12)
     assert "this machine's clock" in site.intake.stats.take_notes()["clock"]
 
 
 def test_a_machine_whose_clock_was_never_set_follows_even_a_lone_source():
-    site = Site({"a": "a", "c": "c"}, unstamped="c", wall=0)
+    site = ClockHarness({"a": "a", "c": "c"}, unstamped="c", wall=0)
     site.run_live(12, lambda *_: TODAY)
     assert site.times[-1] == TODAY + 10
     assert len(site.times) <= 11
@@ -168,7 +168,7 @@ def test_a_machine_whose_clock_was_never_set_follows_even_a_lone_source():
 
 @given(errors, signs)
 def test_a_leading_clock_that_is_put_right_invents_no_frames(error, sign):
-    site = Site(ONE_SOURCE)
+    site = ClockHarness(ONE_SOURCE)
     site.run_live(30, lambda _, row: sign * error * (row < 15))
     assert 27 <= len(site.times) <= 30 and site.times[-1] == TODAY + 29
     assert not np.isnan(site.frames).any()
@@ -176,7 +176,7 @@ def test_a_leading_clock_that_is_put_right_invents_no_frames(error, sign):
 
 @given(errors, signs)
 def test_a_step_of_this_machines_clock_alone_moves_no_stamped_frame(step, sign):
-    site = Site(ONE_SOURCE)
+    site = ClockHarness(ONE_SOURCE)
     site.run_live(10)
     site.wait(0, wall_step=sign * step)
     site.run_live(10, lambda *_: -sign * step)
@@ -192,7 +192,7 @@ def test_a_step_of_this_machines_clock_alone_moves_no_stamped_frame(step, sign):
     st.integers(1, 50),
 )
 def test_a_stray_stamp_does_not_carry_a_recording_away(topics, start, error, sign, row, batch):
-    site, stamps = Site(topics), start + np.arange(40.0)
+    site, stamps = ClockHarness(topics), start + np.arange(40.0)
     stamps[row] += sign * max(error, 100)
     site.play(stamps.tolist(), batch)
     assert site.times[-39:] == (start + np.arange(1, 40)).tolist() and len(site.times) <= 40
@@ -206,7 +206,7 @@ def test_a_stray_stamp_does_not_carry_a_recording_away(topics, start, error, sig
     st.integers(1, 50),
 )
 def test_the_gaps_of_a_recording_are_framed_as_gaps(topics, steps, batch):
-    site, rows = Site(topics, 60), np.cumsum([0, 1, *steps, 1, 1, 1])
+    site, rows = ClockHarness(topics, 60), np.cumsum([0, 1, *steps, 1, 1, 1])
     site.play((LONG_AGO + 60 * rows).tolist(), batch)
     assert site.times == (LONG_AGO + 60 * np.arange(rows[-1] + 1)).tolist()
     assert np.array(site.frames)[rows].tolist() == [[n] * len(topics) for n in range(len(rows))]
@@ -214,20 +214,20 @@ def test_the_gaps_of_a_recording_are_framed_as_gaps(topics, steps, batch):
 
 @pytest.mark.parametrize("topics", [ONE_SOURCE, THREE_SOURCES])
 def test_a_recording_can_be_played_a_row_at_a_time_by_someone_who_waits_for_each(topics):
-    site, stamps = Site(topics, 60), [LONG_AGO + 60 * row for row in range(4)]
+    site, stamps = ClockHarness(topics, 60), [LONG_AGO + 60 * row for row in range(4)]
     for row, stamp in enumerate(stamps, 1):
         site.play([stamp]), site.wait(2)
         assert site.times == stamps[:row]
 
 
 def test_a_first_reading_that_is_weeks_old_invents_no_frames():
-    site = Site(ONE_SOURCE, 60)
+    site = ClockHarness(ONE_SOURCE, 60)
     site.run_live(10, lambda _, row: -1000 * HOUR * (row == 0), 60)
     assert len(site.times) <= 11 and site.times[-1] == TODAY + 540
 
 
 def test_a_recording_can_follow_live_readings_and_they_can_follow_it():
-    site = Site(THREE_SOURCES)
+    site = ClockHarness(THREE_SOURCES)
     site.run_live(10)
     site.play((LONG_AGO + np.arange(40.0)).tolist())
     assert site.times[9:] == (LONG_AGO + np.arange(40)).tolist()
@@ -236,7 +236,7 @@ def test_a_recording_can_follow_live_readings_and_they_can_follow_it():
 
 
 def test_a_recording_goes_on_after_a_long_pause():
-    site = Site(ONE_SOURCE, 60)
+    site = ClockHarness(ONE_SOURCE, 60)
     site.play([LONG_AGO + 60 * row for row in range(10)])
     site.wait(HOUR)
     site.play([LONG_AGO + 60 * row for row in range(10, 20)])
@@ -244,7 +244,7 @@ def test_a_recording_goes_on_after_a_long_pause():
 
 
 def test_a_gateway_that_sends_in_batches_is_framed_by_its_stamps_but_for_one_bad_batch():
-    site = Site(ONE_SOURCE, 60, lateness=600)
+    site = ClockHarness(ONE_SOURCE, 60, lateness=600)
     for batch in range(8):
         site.wait(600)
         for minute in range(10):

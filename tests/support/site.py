@@ -19,7 +19,7 @@ def until(condition, what="the condition"):
     return value
 
 
-class Site:
+class PairedSite:
     """`settings` go into the device's config. Its sensors stamp their own readings."""
 
     def __init__(self, folder, broker, sensors, interval="10m", name="plant", **settings):

@@ -4,7 +4,7 @@ import json
 
 from benchmarks.ecg.records import read_record
 from support.client import connect, wait_for
-from support.site import Site, until
+from support.site import PairedSite, until
 
 RATE_HZ, CHUNK = 360, 180
 
@@ -22,7 +22,7 @@ def alert_of(kind):
 def test_a_live_ecg_enrols_gets_its_model_and_raises_alerts(tmp_path, broker, data):
     samples = read_record("119").recording.values[: 480 * RATE_HZ, 0].round(3).tolist()
     enrolment = 300 * RATE_HZ
-    site = Site(tmp_path, broker, (), name="bed1")
+    site = PairedSite(tmp_path, broker, (), name="bed1")
     del site.settings["sensors"], site.settings["interval"]
     stream = {"topic": "ward/bed1/ecg", "rate": RATE_HZ, "field": "samples", "time_field": "ts"}
     site.configure(kind="ecg", stream=stream)

@@ -59,6 +59,8 @@ class DeviceDeps:
 
 
 class Device:
+    """Wires the parts together. `tick` runs each in turn, and every other event ends in a tick."""
+
     def __init__(self, deps: DeviceDeps, events: EventQueue) -> None:
         self._deps, self._events = deps, events
         name, files, config = deps.name, deps.files, deps.config

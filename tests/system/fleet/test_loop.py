@@ -5,14 +5,14 @@ import json
 from askance_trainer.demo import building
 from support import office
 from support.process import askance
-from support.site import Site, until
+from support.site import PairedSite, until
 
 DAY = building.FRAMES_A_DAY
 
 
 def test_a_device_with_no_model_collects_gets_one_alerts_and_is_retrained(tmp_path, broker):
     times, values = office.recording().times, office.recording().values
-    site = Site(tmp_path, broker, building.SENSORS, detection={"learn_for": "14d"}).pair()
+    site = PairedSite(tmp_path, broker, building.SENSORS, detection={"learn_for": "14d"}).pair()
     with site.service() as service, site.device() as device:
         service.wait_for("connected to the broker")
         device.wait_for("connected to the broker")

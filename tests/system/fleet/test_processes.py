@@ -22,7 +22,7 @@ from support import process, toy
 from support.broker import MOSQUITTO, start_broker
 from support.client import connect, wait_for
 from support.process import askance
-from support.site import Site, until
+from support.site import PairedSite, until
 
 ROOT = Path(__file__).parents[3]
 TOY = [sys.executable, "-m", "support.toy"]
@@ -37,7 +37,7 @@ def toy_commands(monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(ROOT / "tests"), prepend=os.pathsep)
 
 
-class ToySite(Site):
+class ToySite(PairedSite):
     def __init__(self, folder, broker, model=True):
         super().__init__(folder, broker, toy.STREAM.sensors, "1m")
         self.folder, self._minute = folder, 29_000_000

@@ -35,7 +35,7 @@ _OUTPUTS = ("scores", "alerts", "report", "estimates", "reads", "annotations")
     type=Positive(1),
     help="Read only this share of the sensors in each frame.",
 )
-@click.option("--estimates", type=FILE, help="Write the belief about every sensor as CSV.")
+@click.option("--estimates", type=FILE, help="Write the estimate of every sensor as CSV.")
 @click.option("--reads", type=FILE, help="Write which sensors were read as CSV.")
 @reading_options
 def command(

@@ -24,7 +24,7 @@ SAVE_EVERY = 10
 """Epochs between checkpoints."""
 STAGE_SHARE = 0.1
 """Each greedy stage gets this fraction of the schedule's epochs, on top of them."""
-JUDGED_AT_ONCE = 2048
+EVALUATED_AT_ONCE = 2048
 ONE_THREAD_BELOW = 200_000
 """With fewer parameters than this, threads spend longer meeting than they save."""
 
@@ -41,7 +41,7 @@ def fit(
 
     The arrays in `data` share their first axis, oldest row first. `loss` gets a batch of each
     (floats as float32) on the module's device, which is CUDA when there is one. Held-out rows
-    are judged in eval mode, as if training were done. The module ends on the CPU in eval mode.
+    are scored in eval mode, as if training were done. The module ends on the CPU in eval mode.
     """
     with seeded(seed), _training(module) as device:
         run = _Run(module, loss, [_tensor(array, device) for array in data], schedule)
@@ -174,7 +174,7 @@ class _Run:
 
     def _held_out_loss(self) -> Tensor:
         self._module.eval()
-        parts = [array[self._rows :].split(JUDGED_AT_ONCE) for array in self._data]
+        parts = [array[self._rows :].split(EVALUATED_AT_ONCE) for array in self._data]
         done = torch.ones_like(self._done)
         with torch.no_grad():
             totals = [self._loss(batch, done) * len(batch[0]) for batch in zip(*parts, strict=True)]

@@ -1,6 +1,6 @@
 """Workers on a Dask cluster. Each task is pinned to one worker, and the job table does the retries.
 
-Dask's own GPU resources are only labels, so a task picks its GPU by its worker's seat.
+Dask's own GPU resources are only labels, so a task picks its GPU by its worker's index.
 """
 
 import logging

@@ -37,7 +37,7 @@ def is_disk_full(error: BaseException) -> bool:
 
 
 def train(task: Task, worker_index: int) -> bytes:
-    """`worker_index` numbers the workers of one machine, so that each takes another of its GPUs."""
+    """`worker_index` numbers a machine's workers, so that each takes another of its GPUs."""
     import torch
 
     from askance_trainer.training import retrain

@@ -1,6 +1,6 @@
-"""One connection to the broker, from dialling to hanging up. Runs on the network thread.
+"""One connection to the broker, from opening its socket to closing it. Runs on the network thread.
 
-Each session has a new paho client, so nothing from a dead connection is sent again unasked.
+Each connection has a new paho client, so nothing from a dead connection is sent again unasked.
 """
 
 import math

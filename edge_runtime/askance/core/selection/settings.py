@@ -20,7 +20,7 @@ class SelectionSettings(Section, frozen=True):
     # No sensor waits longer for a read. None: four times what a rotation would take.
     revisit_s: Duration | None = msgspec.field(default=None, name="revisit")
     # The paper's rule: the surprise above which a sensor is read again (1 is the alarm level),
-    # and the chance that such a sensor has to draw lots with the rest after all.
+    # and the chance that such a sensor is ranked at random with the rest after all.
     threshold: Annotated[float, msgspec.Meta(gt=0)] = 0.5
     randomness: Annotated[float, msgspec.Meta(ge=0, le=1)] = 0.2
     seed: Annotated[int, msgspec.Meta(ge=0)] = 0

@@ -50,6 +50,8 @@ class StreamConfig:
 
 
 class OrderedWatcher:
+    """`stream` has the model's order of columns, which may differ from the config's."""
+
     def __init__(self, config: StreamConfig, stream: Stream, model: Model | None) -> None:
         self._config = config
         self.stream = stream

@@ -34,6 +34,7 @@ class ModelRunner:
         # Why the open alerts may no longer be those in the log.
         self.discontinuity: str | None = "restarted"
         self._failures = 0
+        self._interval_checked_for: Model | None = None
 
     def start(self, model: Model | None, state: bytes | None, files: Files) -> None:
         saved = self._read(state, "state")
@@ -95,7 +96,7 @@ class ModelRunner:
         else:  # its columns are in another order than the memory's
             successor = OrderedWatcher(self.config, stream, model)
             self.discontinuity = "model changed"
-        # A model that never finished its own probation is no judge of the next.
+        # A model that never finished its own probation is no standard to compare the next with.
         shadow = self.probation.shadow if self.probation else self.live
         self.probation = Probation(shadow)
         self.live, self.latest = successor, None
@@ -108,6 +109,9 @@ class ModelRunner:
 
     def check_interval(self) -> None:
         model = self.live.watcher.model
+        if model is self._interval_checked_for:
+            return
+        self._interval_checked_for = model
         if model and (mismatch := framing_mismatch(self.live.stream, model.card.stream)):
             self._events.problem("interval", mismatch)
         else:

@@ -16,6 +16,8 @@ _CURSORS_INTERVAL_S = 5.0
 
 
 class Checkpointer:
+    """Commits new events to the log at once, and saves the working memory now and then."""
+
     def __init__(
         self,
         files: Files,

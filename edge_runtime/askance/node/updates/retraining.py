@@ -34,6 +34,7 @@ class RetrainingRequests:
         return bool(self._state.updates.wish or self._state.updates.request)
 
     def want(self, reason: str | None) -> None:
+        """Notes a reason to retrain, unless a request is already under way."""
         if reason and not self.pending:
             self._set(wish=truncate(reason))
             self._events.notice("retraining", f"asking for a new model: {reason}")

@@ -89,18 +89,18 @@ def finish(job: Job, training_set: TrainingSet, network: Autoencoder) -> Trained
     int8 = quicker_int8(graph, inputs)
 
     examples = ~other & (training_set.origins == EXAMPLE)
-    judged = examples & held_out if (examples & held_out).any() else examples
-    error = rmse = float(measure(graph, training_set.rows[judged])[1].mean())
+    evaluated = examples & held_out if (examples & held_out).any() else examples
+    error = rmse = float(measure(graph, training_set.rows[evaluated])[1].mean())
     tail = None
     if name not in groups.BOUNDARIES:
         distances = unseen_distances(export, training_set.rows, other, held_out)
         tail = fit_tail(distances[~other])
     # Only the default's distance is in the windows' own units, and so compares between models.
     if name == "neighbour":
-        judged, error = examples, float(distances[examples].mean())
+        evaluated, error = examples, float(distances[examples].mean())
     before = None
     if job.previous:
-        old_distances, old_rmses = measure(job.previous.graph, training_set.rows[judged])
+        old_distances, old_rmses = measure(job.previous.graph, training_set.rows[evaluated])
         before = float((old_distances if name == "neighbour" else old_rmses).mean())
 
     samples = job.examples["samples"].item() if job.stream.is_waveform else None
