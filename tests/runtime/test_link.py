@@ -264,5 +264,6 @@ def test_an_authority_made_by_mosquittos_recipe_is_refused_with_a_cure_that_work
 
 @pytest.mark.parametrize("key", ["password_file", "ca_file", "cert_file"])
 def test_a_missing_secret_fails_at_once(key):
-    with pytest.raises(AskanceError, match="nowhere"):
+    with pytest.raises(AskanceError, match=f"{key}.*No such file") as raised:
         Link(BrokerSettings("mqtts://127.0.0.1:1", "ann", **{key: Path("nowhere")}), "test", [])
+    assert "nowhere" not in str(raised.value), "what was typed there may be the secret itself"
