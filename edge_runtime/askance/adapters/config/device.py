@@ -9,6 +9,7 @@ import msgspec
 from askance.adapters.broker import BrokerSettings, check_secrets
 from askance.adapters.config.reader import read_settings
 from askance.adapters.inference import Provider
+from askance.adapters.notify_config import NotifyEntries
 from askance.adapters.zone import check_zone, system_zone
 from askance.core.descriptors import KINDS, Kind
 from askance.core.errors import AskanceError
@@ -60,6 +61,7 @@ class Config(WatchSettings, frozen=True):
     trainer: TrainerSettings = TrainerSettings()
     home_assistant: HomeAssistantSettings = HomeAssistantSettings()
     prometheus: PrometheusSettings = PrometheusSettings()
+    notify: NotifyEntries = None  # for the service that `askance up` starts
 
     @property
     def stream(self) -> Stream:
