@@ -42,6 +42,8 @@ class Alert(msgspec.Struct, frozen=True, kw_only=True):
     outcome: str | None = None  # why it ended: "recovered", "adopted", "normal", ...
     since: float | None = None
     severity: Severity = "warning"
+    acknowledged_by: str | None = None  # who has seen it, and wants no reminder
+    snoozed_until: float | None = None  # until then, nobody is to be told of it
 
 
 class Notice(msgspec.Struct, frozen=True):

@@ -8,10 +8,20 @@ import msgspec
 
 from askance.core.arrays import Array, Arrays
 from askance.core.descriptors import KINDS, Kind, KindDescriptor
+from askance.core.events import Severity
 
 Architecture = Literal["sae", "vrae"]
 
 MAX_SENSORS = 1000
+
+
+class Limit(msgspec.Struct, frozen=True):
+    """A sensor's hard limit. A reading on `low` or `high` itself is within it."""
+
+    low: float | None = None
+    high: float | None = None
+    delay_s: float = 0.0  # how long the readings must stay outside it
+    severity: Severity = "warning"
 
 
 class Stream(msgspec.Struct, frozen=True):
@@ -25,7 +35,8 @@ class Stream(msgspec.Struct, frozen=True):
     had no zone: those are wall-clock times, counted as if they were UTC. A model keeps to the zone
     it was trained in, or else takes that of the stream it watches.
 
-    `kinds` and `units` are by name, for the sensors that are no plain gauges and those with a unit.
+    `kinds`, `units` and `limits` are by name, for the sensors that are no plain gauges, those with
+    a unit and those with a hard limit.
     """
 
     kind: Kind
@@ -34,6 +45,7 @@ class Stream(msgspec.Struct, frozen=True):
     zone: str | None = None
     kinds: dict[str, str] = {}
     units: dict[str, str] = {}
+    limits: dict[str, Limit] = {}
 
     @property
     def descriptor(self) -> KindDescriptor:

@@ -3,6 +3,8 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
+import numpy as np
+
 from askance.core.errors import AskanceError
 from askance.core.payloads.words import plain
 from askance.core.units import read_section
@@ -156,6 +158,9 @@ def _sensor(
             "different sensors, name their columns apart. To average the readings, set "
             "`interval` in a config."
         )
+    if settings.scale != 1:
+        with np.errstate(over="ignore"):  # an infinity is an invalid reading, as it should be
+            values = values.astype(float) * settings.scale
     return SensorReadings(order.times, values, settings, first.is_long, first.changes_only)
 
 

@@ -21,7 +21,7 @@ class Extractor:
     def __init__(
         self, sensors: Mapping[str, SensorSettings], zone: tzinfo, wall_lead_s: float
     ) -> None:
-        self.batch = Batch()
+        self.batch = Batch([sensor.scale for sensor in sensors.values()])
         self.stats = IntakeStats()
         self._filters: dict[str, list[Route]] = {}
         for source in make_sources(sensors, zone, wall_lead_s, self.batch, self.stats):

@@ -1,16 +1,18 @@
 """The `sensors:` and `stream:` sections of a config: where readings come from."""
 
+import math
 from collections.abc import Mapping
 from typing import Annotated
 
 import msgspec
 
 from askance.core.errors import AskanceError
+from askance.core.events import Severity
 from askance.core.framing.rules import SensorRules
-from askance.core.model import Stream
+from askance.core.model import Limit, Stream
 from askance.core.payloads.paths import check_path
 from askance.core.payloads.topics import check_filter, check_topic
-from askance.core.units import Section
+from askance.core.units import Duration, Section
 
 TopicFilter = Annotated[str, check_filter]
 FieldPath = Annotated[str, check_path]
@@ -21,6 +23,32 @@ class PollSettings(Section, frozen=True):
 
     topic: Annotated[str, check_topic]
     payload: str = ""
+
+
+class LimitSettings(Section, frozen=True):
+    """A hard limit, in the sensor's unit: after its `scale`, and for a counter as a rate."""
+
+    min: float | None = None
+    max: float | None = None
+    for_s: Duration = msgspec.field(default=Duration(0), name="for")
+    severity: Severity = "warning"
+
+    def __post_init__(self) -> None:
+        bounds = [bound for bound in (self.min, self.max) if bound is not None]
+        if not bounds:
+            raise AskanceError("a limit needs a min, a max or both")
+        if not all(map(math.isfinite, bounds)):
+            raise AskanceError("a limit's min and max must be finite numbers")
+        if bounds != sorted(bounds):
+            raise AskanceError("a limit's min must not be above its max")
+
+    def as_limit(self) -> Limit:
+        return Limit(self.min, self.max, float(self.for_s), self.severity)
+
+
+def check_scale(scale: float) -> None:
+    if scale == 0 or not math.isfinite(scale):
+        raise AskanceError("must be a finite number other than 0, such as 0.001 for Wh to kWh")
 
 
 class SensorSettings(SensorRules, frozen=True):
@@ -34,6 +62,8 @@ class SensorSettings(SensorRules, frozen=True):
     poll: PollSettings | None = None
     column: str | None = None  # its name in an exported history. None: its own name
     unit: str | None = None  # a label for alerts, such as "°C"; nothing is converted
+    scale: Annotated[float, check_scale] = 1.0  # multiplies each reading, before any other rule
+    limit: LimitSettings | None = None
 
     @property
     def takes_retained(self) -> bool:
@@ -45,7 +75,8 @@ def sensor_stream(
 ) -> Stream:
     kinds = {name: str(sensor.kind) for name, sensor in sensors.items() if sensor.kind != "gauge"}
     units = {name: sensor.unit for name, sensor in sensors.items() if sensor.unit}
-    return Stream("sensors", tuple(sensors), float(period_s), zone, kinds, units)
+    limits = {name: sensor.limit.as_limit() for name, sensor in sensors.items() if sensor.limit}
+    return Stream("sensors", tuple(sensors), float(period_s), zone, kinds, units, limits)
 
 
 class WaveformSettings(Section, frozen=True):

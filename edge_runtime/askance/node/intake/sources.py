@@ -2,7 +2,7 @@
 
 import math
 from array import array
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import tzinfo
 from itertools import islice
 from operator import itemgetter
@@ -25,27 +25,35 @@ from askance.node.intake.stats import IntakeStats, shown
 class Batch:
     """Readings in flat buffers. Those of one message share a mark: their end, stamp and arrival."""
 
-    def __init__(self) -> None:
+    def __init__(self, scales: Sequence[float]) -> None:
         self.columns, self.values, self.marks = array("h"), array("d"), array("d")
+        self._scales = np.array(scales) if any(scale != 1 for scale in scales) else None
 
     def take(self) -> tuple[Readings, Array]:
         """The readings, with stamps or NaN for times, and when each arrived."""
         ends, stamps, arrivals = np.array(self.marks).reshape(-1, 3).T
         counts = np.diff(ends, prepend=0).astype(int)
-        readings = Readings(np.array(self.columns), stamps.repeat(counts), np.array(self.values))
+        readings = Readings(np.array(self.columns), stamps.repeat(counts), self._scaled())
         del self.columns[:], self.values[:], self.marks[:]
         return readings, arrivals.repeat(counts)
 
     def take_messages(self, source_of: Array) -> list[SourceReadings]:
         """The same, message by message. `source_of` gives the source of each column."""
         ends, stamps, arrivals = list(map(int, self.marks[::3])), self.marks[1::3], self.marks[2::3]
-        columns, values = np.array(self.columns), np.array(self.values)
+        columns, values = np.array(self.columns), self._scaled()
         del self.columns[:], self.values[:], self.marks[:]
         starts = [0, *ends][:-1]
         sources = source_of[columns[starts]].tolist()
         parts = list(map(slice, starts, ends))
         readings = (map(whole.__getitem__, parts) for whole in (columns, values))
         return list(map(SourceReadings, sources, stamps, arrivals, *readings))
+
+    def _scaled(self) -> Array:
+        values = np.array(self.values)
+        if self._scales is None:
+            return values
+        with np.errstate(over="ignore"):  # an infinity is an invalid reading, as it should be
+            return values * self._scales[np.array(self.columns)]
 
 
 class Field:
