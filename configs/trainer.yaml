@@ -14,3 +14,8 @@ workers: 1
 
 # An attempt that takes longer is ended. A job gets three attempts.
 job_timeout: 30m
+
+# Who is told of alerts: any Apprise URL. Try them with `askance notify-test trainer.yaml`.
+# notify:
+#   - {url_file: phone.url, quiet_hours: 22:00-07:00}
+#   - {url: "json://127.0.0.1:9000/", severity: critical, groups: [shops]}

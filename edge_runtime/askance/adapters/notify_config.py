@@ -18,6 +18,7 @@ from askance.core.units import Duration, Section
 
 MAX_RECEIVERS = 32
 _SHORTEST_REMINDER_S = 60
+_SHORTEST_SILENCE_S = 90
 _TIME_OF_DAY = r"([01]?\d|2[0-3]):([0-5]\d)"
 
 
@@ -121,4 +122,6 @@ def _read_receiver(entry: object, folder: Path) -> ReceiverSettings:
         raise AskanceError("needs either url or url_file")
     if 0 < receiver.remind_s < _SHORTEST_REMINDER_S:
         raise AskanceError("remind must be at least 1m, or 0 for never")
+    if receiver.offline_after_s < _SHORTEST_SILENCE_S:
+        raise AskanceError("offline_after must be at least 90s, which is three missed reports")
     return receiver

@@ -11,8 +11,8 @@ from askance.core.errors import AskanceError
 
 _DEVICE_COMMANDS = ("alerts", "bench", "check", "discover", "example", "inspect", "keys", "run")
 _EXTRAS = {
-    "train": "charset_normalizer edfio jinja2 matplotlib onnx pandas pyarrow python_calamine "
-    "rich scipy sklearn soundfile torch wfdb",
+    "train": "apprise charset_normalizer edfio jinja2 matplotlib onnx pandas pyarrow "
+    "python_calamine rich scipy sklearn soundfile torch wfdb",
     "demo": "amqtt sleepecg",
     "cluster": "dask distributed",
 }

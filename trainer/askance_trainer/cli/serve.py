@@ -12,7 +12,7 @@ from askance.cli.run import log_format_option
 @click.argument("path", metavar="CONFIG", type=click.Path(path_type=Path))
 @log_format_option
 def command(path: Path, log_format: Literal["text", "json"]) -> None:
-    """Run the trainer service: store alerts, retrain and send releases."""
+    """Run the trainer service: store alerts, notify, retrain and send releases."""
     import importlib.util
 
     from askance.adapters.logs import start_logging

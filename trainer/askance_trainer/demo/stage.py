@@ -15,15 +15,13 @@ from typing import Any
 import msgspec
 
 from askance.adapters.broker import BrokerSettings
-from askance.adapters.key_file import load_identity
 from askance.adapters.mqtt import Link, Message
 from askance.core.errors import AskanceError
 from askance.core.events import Event
 from askance.protocol.entries import read_event
 from askance.protocol.status import Status
 from askance.protocol.topics import topic
-from askance_trainer.fleet import devices
-from askance_trainer.fleet.store.fleet_store import open_store
+from askance_trainer.up.pairing import pair
 
 DEVICE = "demo"
 
@@ -116,10 +114,8 @@ def open_stage(device_config: Mapping[str, Any]) -> Iterator[Stage]:
 
 def _write_configs(folder: Path, url: str, device_config: Mapping[str, Any]) -> None:
     """And pair the two, as `askance keys` and `askance fleet approve` would."""
-    trainer, device = (load_identity(folder / name) for name in ("trainer", "device"))
-    with open_store(folder / "trainer") as store, store.transaction():
-        devices.approve(store, DEVICE, device.fingerprint, None)
-    paired = {"device": DEVICE, "trainer": {"fingerprint": trainer.fingerprint}, **device_config}
+    fingerprint = pair(DEVICE, folder / "device", folder / "trainer")
+    paired = {"device": DEVICE, "trainer": {"fingerprint": fingerprint}, **device_config}
     for name, config in (("trainer", {}), ("device", paired)):
         whole = {"broker": {"url": url}, "state_dir": name, **config}
         (folder / f"{name}.yaml").write_text(json.dumps(whole))
@@ -129,7 +125,7 @@ def _write_configs(folder: Path, url: str, device_config: Mapping[str, Any]) -> 
 def _running(folder: Path, name: str, command: list[str]) -> Iterator[subprocess.Popen[bytes]]:
     with (folder / f"{name}.log").open("wb") as log:
         process = subprocess.Popen(
-            [sys.executable, "-m", "askance_trainer.demo.child_process", *command],
+            [sys.executable, "-m", "askance_trainer.child_process", *command],
             cwd=folder,
             stdin=subprocess.PIPE,
             stdout=log,

@@ -29,6 +29,10 @@ def run_service(config: TrainerConfig) -> None:
     with ExitStack() as stack:
         stack.enter_context(Folder(config.state_dir).locked())
         store = stack.enter_context(open_store(config.state_dir))
+        if config.receivers:
+            from askance_trainer.notify.notifier import notifying  # only they need Apprise
+
+            stack.enter_context(notifying(config.receivers, store))
         stopping = stack.enter_context(stop_requests(link.wake))
         workers = stack.enter_context(closing(_workers(config)))
         service, supervisor = Service(identity, store, workers, link.wake), Supervisor()

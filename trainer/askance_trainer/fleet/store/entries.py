@@ -40,6 +40,11 @@ class EntryTable(Table[EntryRow]):
     def open_alerts(self, device: str) -> list[EntryRow]:
         return self._select("WHERE device = ? AND latest AND open", device)
 
+    def alerts_between(self, device: str, after: int, through: int) -> list[EntryRow]:
+        """By their ordinals."""
+        clauses = "WHERE device = ? AND ordinal > ? AND ordinal <= ? AND alert IS NOT NULL"
+        return self._select(f"{clauses} ORDER BY ordinal", device, after, through)
+
     def recent(
         self, device: str | None, *, only_open: bool, notices: bool, last: int
     ) -> list[EntryRow]:

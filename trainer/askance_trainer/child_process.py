@@ -1,4 +1,4 @@
-"""Runs a module that stops when its standard input closes, so it cannot outlive the demo."""
+"""Runs a module that stops when its standard input closes, so it cannot outlive its parent."""
 
 import os
 import runpy

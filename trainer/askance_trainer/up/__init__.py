@@ -1,0 +1,1 @@
+"""`askance up`: a device and its trainer service on one machine."""
