@@ -2,7 +2,8 @@
 
 import math
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -17,11 +18,16 @@ from askance.core.arrays import Array
 from askance.core.descriptors import Kind
 from askance.core.errors import AskanceError
 from askance.core.events import Alert, Event, Verdict
-from askance.core.inputs import as_numbers, as_seconds, to_columns
+from askance.core.inputs import as_numbers, as_seconds, check_names, to_columns
 from askance.core.kinds import make_watcher
-from askance.core.model import Model
+from askance.core.model import Limit, Model, Stream
 from askance.core.results import Result, Results
 from askance.core.settings import WatchSettings
+from askance.core.supervision.handling import Period
+from askance.core.supervision.supervisor import Supervisor
+from askance.core.units import Duration, read_section
+
+Time = float | datetime
 
 
 class Monitor:
@@ -33,8 +39,11 @@ class Monitor:
         settings: Mapping[str, Any] | None = None,
         rate_hz: float | None = None,
         timezone: str | None = None,
+        limits: Mapping[str, Mapping[str, Any]] | None = None,
     ) -> None:
         stream = model.card.stream
+        if limits is not None:
+            stream = msgspec.structs.replace(stream, limits=_read_limits(limits, stream))
         if timezone is not None:
             check_zone(timezone)
         if stream.descriptor.is_table:
@@ -45,6 +54,8 @@ class Monitor:
             stream = msgspec.structs.replace(stream, period_s=1 / rate_hz)
         plain = model.card.settings if settings is None else settings
         self._watcher = make_watcher(stream, WatchSettings.from_plain(plain), model)
+        self._supervisor = Supervisor(stream, self._watcher.open_alerts)
+        self._is_supervised = bool(stream.limits)  # else `push` takes the shortest path
         self._is_table = stream.descriptor.is_table
         self._columns = {name: index for index, name in enumerate(stream.sensors)}
         self._frame_shape = (len(stream.sensors),) if stream.descriptor.is_table else None
@@ -62,14 +73,18 @@ class Monitor:
         provider: Provider = "auto",
         rate_hz: float | None = None,
         timezone: str | None = None,
+        limits: Mapping[str, Mapping[str, Any]] | None = None,
     ) -> "Monitor":
         """Open a model file and run its self-test.
 
         `settings` holds sections of a config, such as `{"alerts": {"alertness": 2}}`, in place of
         those the model was trained with. `rate_hz` is a waveform's sampling rate, where it differs
         from the training data's. `timezone` is the site's, where it differs from this machine's.
+        `limits` holds hard limits by sensor, such as `{"freezer": {"max": -15, "for": "30m"}}`, in
+        place of those of the config that the model was trained with.
         """
-        return cls(load_model(read_model_file(Path(path)), provider), settings, rate_hz, timezone)
+        model = load_model(read_model_file(Path(path)), provider)
+        return cls(model, settings, rate_hz, timezone, limits)
 
     @property
     def provider(self) -> str:
@@ -79,12 +94,12 @@ class Monitor:
     @property
     def alerts(self) -> list[Alert]:
         """The episodes that are open now."""
-        return self._watcher.open_alerts()
+        return self._supervisor.open_alerts()
 
     @property
     def wanted(self) -> list[str]:
         """The sensors worth reading for the next frame: all of them, without a read budget."""
-        mask = self._watcher.wanted()
+        mask = self._supervisor.wanted(self._watcher.wanted())
         return [*self.sensors] if mask is None else [self.sensors[i] for i in np.flatnonzero(mask)]
 
     def push(
@@ -98,11 +113,13 @@ class Monitor:
         if row.shape != self._frame_shape or type(time) is not float or not math.isfinite(time):
             rows, times = self._checked(row[None], None if time is None else [time])
             row, time = rows[0], float(times[0])
+        if self._is_supervised:
+            return self._feed(row[None], np.array([time])).row(0)
         return self._watcher.push(row, time)
 
     def push_batch(self, values: ArrayLike, times: ArrayLike | None = None) -> Results:
         """Score many frames or windows, one a row, just as `push` would one by one."""
-        return self._watcher.feed(*self._checked(self._in_order(values), times))
+        return self._feed(*self._checked(self._in_order(values), times))
 
     def push_samples(self, samples: ArrayLike, time: float | None = None) -> Results:
         """Take a chunk of a waveform, and return the beats or windows that it completes.
@@ -118,7 +135,7 @@ class Monitor:
         self._check_width(chunk)
         if time is not None:
             self._origin_s, self._rows = float(as_seconds([time], 1)[0]), 0
-        return self._watcher.feed(chunk, self._next_times(len(chunk)))
+        return self._feed(chunk, self._next_times(len(chunk)))
 
     def finish(self) -> Results:
         """The beats still held back when a recording ends."""
@@ -128,7 +145,45 @@ class Monitor:
         """Tell it that an alert was "normal" or a "fault"."""
         if verdict not in ("normal", "fault"):
             raise AskanceError(f'a verdict is "normal" or "fault", not {verdict!r}')
-        return self._watcher.verdict(alert_id, verdict, time)
+        return self._supervisor.verdict(self._watcher.verdict, alert_id, verdict, time)
+
+    def acknowledge(self, alert_id: str, time: Time, *, by: str) -> list[Event]:
+        """Record that someone has seen an open alert. It stays open, and nothing is learned."""
+        self._is_supervised = True
+        return self._supervisor.acknowledge(alert_id, by, _seconds(time))
+
+    def snooze(self, alert_id: str, duration: float | str, time: Time, *, by: str) -> list[Event]:
+        """Mark an open alert as snoozed for `duration`, in seconds or as "2h". 0 ends a snooze."""
+        self._is_supervised = True
+        return self._supervisor.snooze(alert_id, Duration.parse(duration), by, _seconds(time))
+
+    def start_maintenance(
+        self,
+        duration: float | str,
+        time: Time,
+        *,
+        by: str,
+        sensors: Sequence[str] = (),
+        start: Time | None = None,
+        reason: str = "",
+    ) -> list[Event]:
+        """Neither judge nor learn these sensors, or with none the site. Hard limits still apply.
+
+        `time` is the present, and the period begins then unless it has a `start`.
+        """
+        self._is_supervised = True
+        begins = _seconds(time if start is None else start)
+        period = Period(_names(sensors), begins, begins + Duration.parse(duration), by, reason)
+        return self._supervisor.set_maintenance(period, _seconds(time))
+
+    def end_maintenance(self, time: Time, *, by: str, sensors: Sequence[str] = ()) -> list[Event]:
+        """End the maintenance of these sensors, or with none every period."""
+        return self._supervisor.end_maintenance(_names(sensors), by, _seconds(time))
+
+    def _feed(self, values: Array, times: Array) -> Results:
+        results = self._supervisor.feed(self._watcher.feed, values, times)
+        self._is_supervised = not self._supervisor.is_idle
+        return results
 
     def _in_order(self, values: Any) -> Array:
         return to_columns(values, self._columns) if self._is_table else as_numbers(values)
@@ -156,3 +211,20 @@ class Monitor:
         self._rows += count
         index = np.arange(self._rows - count, self._rows)
         return self._origin_s + index * self._watcher.stream.period_s
+
+
+def _read_limits(limits: Mapping[str, Mapping[str, Any]], stream: Stream) -> dict[str, Limit]:
+    from askance.node.intake.settings import LimitSettings  # most programs need none of the intake
+
+    if limits and not stream.descriptor.is_table:
+        raise AskanceError(f"limits are for kind sensors, not {stream.kind}")
+    check_names(limits, stream.sensors)
+    return {name: read_section(limit, LimitSettings).as_limit() for name, limit in limits.items()}
+
+
+def _seconds(time: Time) -> float:
+    return float(as_seconds([time], 1)[0])
+
+
+def _names(sensors: Sequence[str]) -> tuple[str, ...]:
+    return (sensors,) if isinstance(sensors, str) else tuple(sensors)

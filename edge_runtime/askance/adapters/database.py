@@ -16,7 +16,7 @@ _BUSY_S = 10.0
 
 
 def connect(path: Path, schema: str, version: int) -> sqlite3.Connection:
-    """Creates the tables in a new file, and refuses a file of a later version."""
+    """Creates the tables that a new or an older file lacks, and refuses one of a later version."""
     if not path.exists():
         path.touch(PRIVATE_FILE)
     database = sqlite3.connect(path, timeout=_BUSY_S, isolation_level=None)
@@ -27,7 +27,7 @@ def connect(path: Path, schema: str, version: int) -> sqlite3.Connection:
         database.executescript(
             "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA journal_size_limit=8388608"
         )
-        if not found:
+        if found < version:
             database.executescript(
                 f"BEGIN IMMEDIATE; {schema}; PRAGMA user_version={version}; COMMIT"
             )

@@ -5,11 +5,10 @@ import math
 import sys
 import time
 from collections.abc import Callable, Iterable
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 
 from askance.adapters.clock import read_clock
 from askance.adapters.config import Config
-from askance.adapters.home_assistant import HomeAssistant
 from askance.adapters.lines import LineReader
 from askance.adapters.mqtt import Connected, Disconnected, Link, LinkEvent, Message, Trouble
 from askance.adapters.problems import Problems
@@ -46,9 +45,13 @@ class _Process:
             if config.waveform
             else SensorIntake(config.stream, config.sensors, config.lateness_s, read_clock())
         )
-        self._home = (
-            HomeAssistant(name, config.home_assistant) if config.home_assistant.discovery else None
-        )
+        self._home = None
+        if config.home_assistant.discovery:
+            from askance.adapters.home_assistant import HomeAssistant  # loaded only when used
+
+            sensors, removed = tuple(config.sensors), device.former_sensors
+            self._home = HomeAssistant(name, config.home_assistant, sensors, removed)
+            self._home.already_told(device.open_alerts())
         own_topics = [*device.subscriptions, *(self._home.subscriptions if self._home else ())]
         self._own_topics = set(own_topics)
         topics = [*own_topics, *self._intake.subscriptions]
@@ -111,9 +114,12 @@ class _Process:
             case Message() if event.topic in self._device.subscriptions:
                 self._act(self._device.receive(event.topic, event.payload, now))
             case Message() if self._home:
-                pressed = self._home.receive(event.topic, event.payload, event.retained)
-                with suppress(AskanceError):  # the alert has just been forgotten
-                    self._act(self._device.verdict(*pressed, now) if pressed else ())
+                try:
+                    asked = self._home.receive(event.topic, event.payload, event.retained, now.wall)
+                    for command in asked:
+                        self._act(self._device.command(command, now))
+                except AskanceError as error:
+                    log.warning("refused a request from Home Assistant: %s", error)
                 self._next_tick = now.monotonic
             case Connected():
                 log.info("connected to the broker")
@@ -149,7 +155,8 @@ class _Process:
         self._act(self._device.tick(now))
         if self._home and self.link.connected:
             status, alerts = self._device.status(now), self._device.open_alerts()
-            self._act(self._home.update(status, alerts, now.monotonic))
+            maintenance_s = self._device.site_maintenance_s(now)
+            self._act(self._home.update(status, alerts, now.monotonic, maintenance_s))
         if self._update_metrics:
             self._update_metrics(now)
         self._supervisor.alive(now.monotonic)
@@ -160,6 +167,8 @@ class _Process:
 
     def _act(self, actions: Iterable[Action]) -> None:
         for action in actions:
+            if self._home and isinstance(action, Alert):
+                self._home.note(action)
             if isinstance(action, Publish):
                 self.link.publish(action.topic, action.payload, retain=action.retain)
             elif not isinstance(action, Alert):

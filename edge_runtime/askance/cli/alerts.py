@@ -3,8 +3,12 @@
 from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
+
+if TYPE_CHECKING:
+    from askance.core.events import Alert
 
 
 def listing_options(function: Callable[..., None]) -> Callable[..., None]:
@@ -66,12 +70,22 @@ def print_entries(entries: Sequence[tuple[str, bytes]], as_json: bool) -> None:
             heading = {"type": type(event).__name__.lower(), "device": device}
             click.echo(json.dumps(heading | msgspec.to_builtins(event)))
         elif isinstance(event, Alert):
-            state = "open" if event.end is None else event.outcome or "ended"
-            rows.append((local_time(event.start), device, event.id, state, event.message))
+            rows.append((local_time(event.start), device, event.id, _state(event), event.message))
         else:
             rows.append((local_time(event.time), device, "", event.kind, event.message))
     if not as_json:
         print_rows(("time", "device", "alert", "state", "what"), rows, "No alerts.")
+
+
+def _state(alert: "Alert") -> str:
+    if alert.end is not None:
+        return alert.outcome or "ended"
+    parts = ["open"]
+    if alert.acknowledged_by is not None:
+        parts.append(f"acknowledged by {alert.acknowledged_by}")
+    if alert.snoozed_until is not None:
+        parts.append(f"snoozed until {local_time(alert.snoozed_until)}")
+    return ", ".join(parts)
 
 
 def print_rows(header: Sequence[str], rows: Iterable[Sequence[object]], if_none: str) -> None:

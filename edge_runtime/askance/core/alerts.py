@@ -91,8 +91,11 @@ class AlertBook:
     def open_alerts(self) -> list[Alert]:
         return [record.alert for record in self.active.values() if record.phase in _ANNOUNCED]
 
+    def knows(self, identity: str) -> bool:
+        return identity in self.active or identity in self._recent
+
     def check_known(self, identity: str) -> None:
-        if identity not in self.active and identity not in self._recent:
+        if not self.knows(identity):
             raise AskanceError(f"there is no open or recent alert {identity!r}")
 
     def take_events(self) -> list[Event]:

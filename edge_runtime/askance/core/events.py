@@ -1,12 +1,14 @@
 """What a watcher has to tell people. Events are published as plain JSON and hold no waveform."""
 
 import hashlib
-from typing import Literal
+from typing import Literal, get_args
 
 import msgspec
 
 Verdict = Literal["normal", "fault"]
 Severity = Literal["info", "warning", "critical"]
+SEVERITIES: tuple[Severity, ...] = get_args(Severity)  # mildest first
+LIMIT = "limit"  # the kind of alert that a hard limit raises
 
 
 class Finding(msgspec.Struct, frozen=True):
@@ -55,6 +57,10 @@ class Notice(msgspec.Struct, frozen=True):
 
 
 Event = Alert | Notice
+
+
+def is_worse(severity: Severity, than: Severity) -> bool:
+    return SEVERITIES.index(severity) > SEVERITIES.index(than)
 
 
 def alert_id(kind: str, subject: str, start: float) -> str:

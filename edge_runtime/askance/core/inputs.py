@@ -1,7 +1,7 @@
 """Readings and times as Python programs hold them, turned into plain arrays."""
 
 import difflib
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime
 from typing import Any
 
@@ -25,12 +25,12 @@ def as_numbers(values: Any, what: str = "numbers") -> Array:
 def to_columns(values: Any, columns: Mapping[str, int]) -> Array:
     """Readings that have names, as a dict's or pandas' do, go to those sensors' columns."""
     if isinstance(values, Mapping):
-        _check_names(values, columns)
+        check_names(values, columns)
         return as_numbers([*map(values.get, columns)]).T
     names, numbers = list(values.keys()) if hasattr(values, "keys") else [], as_numbers(values)
     if not any(isinstance(name, str) for name in names):
         return numbers
-    _check_names(names, columns)
+    check_names(names, columns)
     ordered = np.full((*numbers.shape[:-1], len(columns)), np.nan)
     ordered[..., [columns[name] for name in names]] = numbers
     return ordered
@@ -58,7 +58,7 @@ def as_seconds(times: Any, count: int) -> Array:
     return seconds
 
 
-def _check_names(names: Any, columns: Mapping[str, int]) -> None:
+def check_names(names: Any, columns: Collection[str]) -> None:
     if unknown := set(names).difference(columns):
         name = min(unknown, key=str)
         near = difflib.get_close_matches(str(name), columns, n=1)

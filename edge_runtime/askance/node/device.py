@@ -17,6 +17,7 @@ from askance.core.events import Alert, Verdict
 from askance.core.model import Model
 from askance.node.actions import Action, Now, Publish
 from askance.node.event_queue import EventQueue
+from askance.node.operating import supervise
 from askance.node.scoring.ordered_watcher import StreamConfig
 from askance.node.scoring.runner import ModelRunner, finite
 from askance.node.storage.checkpointer import Checkpointer
@@ -37,6 +38,7 @@ from askance.protocol.topics import ROLL_CALL, topic
 from askance.protocol.transfer import Files, prune
 
 _MAX_PROBLEMS = 8
+_MAX_PERIODS_SHOWN = 4
 _UNPAIRED = "a model is needed, but no trainer is paired: `askance keys CONFIG` says how"
 
 
@@ -83,13 +85,15 @@ class Device:
         self._checkpointer = Checkpointer(files, log, state, runner, events)
         self._publisher, self._throttle = AlertPublisher(name, log, events), StatusThrottle()
         self._online = self._streaming = False
+        self._now = Now(events.time, 0.0)  # as of the latest message or command
+        self._fed_at = 0.0
         self._refused = 0
         self._wanted: bytes | None = None
         self._blobs: set[str] | None = None
         self._echoes = [topic(name, "alerts"), topic(name, "notices")]
         self.subscriptions = [topic(name, "from-trainer"), ROLL_CALL, *self._echoes]
         self.will = (topic(name, "online"), b"offline")
-        updater.start(lambda model: runner.start(model, log.note(runner.name), files))
+        updater.start(lambda model: runner.start(model, log.note, files))
 
     def connected(self, now: Now) -> list[Action]:
         self._online, self._wanted = True, None
@@ -105,6 +109,7 @@ class Device:
 
     def receive(self, received: str, payload: bytes, now: Now) -> list[Action]:
         replies: list[Publish] = []
+        self._now = now
         try:
             if received in self._echoes:
                 self._publisher.echoed(payload, now.monotonic)
@@ -125,11 +130,17 @@ class Device:
     ) -> list[Action]:
         if len(times):
             self._streaming = self._checkpointer.memory_changed = True
+            self._fed_at = now.monotonic
             self._runner.feed(values, times, unread)
         return self.tick(now)
 
     def verdict(self, alert_id: str, verdict: Verdict, now: Now) -> list[Action]:
-        self._run_command(Command("", verdict, alert_id))
+        return self.command(Command("", verdict, alert_id), now)
+
+    def command(self, command: Command, now: Now) -> list[Action]:
+        """One that did not come through the trainer. Raises `AskanceError` if it cannot be done."""
+        self._now = now
+        self._run_command(command)
         return self.tick(now)
 
     def tick(self, now: Now) -> list[Action]:
@@ -157,11 +168,21 @@ class Device:
         self._checkpointer.save_memory()
         return [*actions, Publish(*self.will, retain=True)]
 
+    @property
+    def former_sensors(self) -> list[str]:
+        """Those that an earlier config had, and this one has not."""
+        return self._runner.former_sensors
+
     def wanted(self) -> Array | None:
-        return self._runner.live.wanted()
+        return self._runner.supervisor.wanted(self._runner.live.wanted())
 
     def open_alerts(self) -> list[Alert]:
-        return self._runner.live.watcher.open_alerts()
+        return self._runner.supervisor.open_alerts()
+
+    def site_maintenance_s(self, now: Now) -> float:
+        """How much is left of the period that the whole site is in, or 0."""
+        periods, time = self._runner.supervisor.periods, self._stream_time(now)
+        return max([0.0, *(p.end - time for p in periods if p.has_begun and not p.sensors)])
 
     def surprise(self) -> dict[str, float | None]:
         return self._runner.surprise()
@@ -197,14 +218,29 @@ class Device:
             lost=cursors.lost,
             refused_messages=self._refused,
             problems=tuple(self._events.problems.values())[:_MAX_PROBLEMS],
+            maintenance=tuple(
+                truncate(f"{period.describe()}, set by {period.by}")
+                for period in runner.supervisor.periods[:_MAX_PERIODS_SHOWN]
+            ),
         )
 
     def _run_command(self, command: Command) -> None:
         if command.verb == "retrain":
             self._requests.want("an operator asked for it")
             return
-        self._runner.verdict(command.alert, command.verb)
+        if command.verb == "normal" or command.verb == "fault":
+            self._runner.verdict(command.alert, command.verb)
+        else:
+            time = self._stream_time(self._now)
+            self._events.add(supervise(self._runner.supervisor, command, time, self._now.wall))
         self._checkpointer.save_soon()
+
+    def _stream_time(self, now: Now) -> float:
+        """The stream's clock, which has gone on since its last row."""
+        if not self._streaming:
+            return now.wall
+        since_s = min(now.monotonic - self._fed_at, self._deps.config.stream.period_s)
+        return self._events.time + since_s
 
     def _ask_for_model(self, now_s: float, in_session: bool) -> None:
         if self._streaming and not (self._requests.pending or self._state.updates.busy):

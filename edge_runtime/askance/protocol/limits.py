@@ -16,5 +16,6 @@ BATCH_BYTES = 6 * KIB
 
 MAX_ROTATIONS = 32
 MAX_COMMANDS = 16  # in one message; more wait their turn
+MAX_COMMAND_NAMES_BYTES = 2 * KIB  # the sensors that one command names
 MAX_OPEN_ALERTS = 128  # listed in a report
 MAX_TEXT = 400  # characters of a reason or a problem

@@ -19,7 +19,11 @@ UPLOAD_VERSION = 1
 Count = Annotated[int, Meta(ge=0, lt=2**62)]
 Token = Annotated[str, Meta(max_length=64)]
 Text = Annotated[str, Meta(max_length=limits.MAX_TEXT)]
-Verb = Literal["normal", "fault", "retrain"]
+Verb = Literal[
+    "normal", "fault", "retrain", "acknowledge", "snooze", "maintenance", "end-maintenance"
+]
+# askance 0.1.0 refuses the whole of any `Orders` that holds another verb.
+FIRST_VERBS = ("normal", "fault", "retrain")
 BlobKind = Literal["model", "memory"]
 # The name of a blob is also the name of its file.
 BlobName = Annotated[str, Meta(pattern=r"^[0-9a-f]{32}\.(model|memory)\Z")]
@@ -79,10 +83,24 @@ class Rejection(Struct, frozen=True):
     reason: Text
 
 
+class Terms(Struct, frozen=True):
+    """Who gave a command and, for a snooze or maintenance, what it covers.
+
+    Times are epoch seconds on the wall clock, so that a command that waits is not prolonged.
+    """
+
+    by: Token = ""
+    start: float | None = None  # None: at once
+    end: float | None = None  # None ends a snooze
+    sensors: tuple[str, ...] = ()  # none: the whole site
+    reason: Text = ""
+
+
 class Command(Struct, frozen=True):
     id: Token
     verb: Verb
     alert: Token = ""
+    terms: Terms = Terms()
 
 
 class Outcome(Struct, frozen=True):

@@ -30,6 +30,9 @@ class Status(msgspec.Struct, frozen=True, kw_only=True):
     lost: int  # entries that left the full log before it did
     refused_messages: int  # malformed, forged, replayed or foreign, since the process started
     problems: tuple[str, ...]  # what an operator should fix; empty when healthy
+    # The first few periods that are set, in words. None from askance 0.1.0, which knows none of
+    # the commands that acknowledge, snooze or set maintenance.
+    maintenance: tuple[str, ...] | None = None
 
     def without_counters(self) -> "Status":
         """Without the figures that change with every row or message."""

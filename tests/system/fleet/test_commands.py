@@ -158,9 +158,9 @@ def test_a_newer_or_a_corrupt_database_is_refused_and_left_alone(
     calm_world.add().raise_alerts(1)
     calm_world.close()
     database = sqlite3.connect(scratch / path)
-    database.execute("PRAGMA user_version=2")
+    database.execute("PRAGMA user_version=99")
     database.close()
-    assert "format version 2" in run(line, 2)
+    assert "format version 99" in run(line, 2)
     (scratch / path).write_bytes(b"noise" * 1000)
     assert "not a database" in run(line, 2)
     assert (scratch / path).read_bytes() == b"noise" * 1000

@@ -1,9 +1,11 @@
 """`askance fleet`. Each command reads or writes the service's store, and no more."""
 
+import getpass
 import json
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -12,9 +14,22 @@ import click
 from askance.cli.alerts import listing_options, local_time, print_entries, print_rows, printable
 
 if TYPE_CHECKING:
+    from askance.protocol.messages import Verb
     from askance_trainer.fleet.store.fleet_store import FleetStore
 
 _json_option = click.option("--json", "as_json", is_flag=True, help="Print everything, as JSON.")
+
+
+def _login_name() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # as in a container whose user has no entry
+        return "an operator"
+
+
+_by_option = click.option(
+    "--by", default=_login_name, metavar="NAME", help="For the log.  [default: your login name]"
+)
 
 
 @click.group("fleet")
@@ -158,10 +173,51 @@ def group(name: str, members: tuple[str, ...]) -> None:
 @command.command()
 @click.argument("device")
 @click.argument("alert")
-@click.argument("verdict", type=click.Choice(["normal", "fault"]))
-def ack(device: str, alert: str, verdict: Literal["normal", "fault"]) -> None:
-    """Say that an alert is normal (learn it) or a fault (never learn it)."""
-    _order(device, verdict, alert)
+@click.argument("verdict", type=click.Choice(["normal", "fault"]), required=False)
+@_by_option
+def ack(device: str, alert: str, verdict: Literal["normal", "fault"] | None, by: str) -> None:
+    """Acknowledge an alert, or say that it is normal (learn it) or a fault (never learn it)."""
+    _order(device, verdict or "acknowledge", alert, by=by)
+
+
+@command.command()
+@click.argument("device")
+@click.argument("alert")
+@click.option("--for", "duration", metavar="DURATION", help="Such as 2h; up to 30d.")
+@click.option("--end", is_flag=True, help="End the snooze now.")
+@_by_option
+def snooze(device: str, alert: str, duration: str | None, end: bool, by: str) -> None:
+    """Have nobody told of an open alert for a time. Nothing is learned from that."""
+    _order(device, "snooze", alert, by=by, end=_end_time(time.time(), duration, end))
+
+
+@command.command()
+@click.argument("device")
+@click.argument("sensors", metavar="[SENSOR]...", nargs=-1)
+@click.option("--for", "duration", metavar="DURATION", help="Such as 2h or 14d; up to 366d.")
+@click.option(
+    "--from",
+    "start",
+    type=click.DateTime(["%Y-%m-%d", "%Y-%m-%dT%H:%M", "%Y-%m-%dT%H:%M%z"]),
+    help="When it begins, by default in this machine's zone.  [default: now]",
+)
+@click.option("--reason", default="", help="For the log, such as 'holiday'.")
+@click.option("--end", is_flag=True, help="End it now. With no sensor, end every period.")
+@_by_option
+def maintenance(
+    device: str,
+    sensors: tuple[str, ...],
+    duration: str | None,
+    start: datetime | None,
+    reason: str,
+    end: bool,
+    by: str,
+) -> None:
+    """Neither judge nor learn some sensors, or the site, for a time. Hard limits still alert."""
+    begins = start.timestamp() if start else None
+    ends = _end_time(time.time() if begins is None else begins, duration, end)
+    verb: Verb = "end-maintenance" if end else "maintenance"
+    _order(device, verb, "", by=by, start=begins, end=ends, sensors=sensors, reason=reason)
 
 
 @command.command()
@@ -218,11 +274,20 @@ def rollback(device: str, to: int | None) -> None:
     click.echo(f"Release {number} waits for {device}.")
 
 
-def _order(device: str, verb: Literal["normal", "fault", "retrain"], alert: str) -> None:
+def _end_time(start: float, duration: str | None, end_now: bool) -> float | None:
+    from askance.core.units import Duration
+
+    if end_now == (duration is not None):
+        raise click.UsageError("give either --for or --end")
+    return None if end_now else start + Duration.parse(duration)
+
+
+def _order(device: str, verb: "Verb", alert: str, **terms: Any) -> None:
+    from askance.protocol.messages import Terms
     from askance_trainer.fleet import commands
 
     with _store() as store:
-        commands.add(store, device, verb, alert, time.time())
+        commands.add(store, device, verb, alert, time.time(), Terms(**terms))
     click.echo(f"The command waits for {device}; see `askance fleet history {device}`.")
 
 
@@ -235,6 +300,7 @@ def _notes(device: dict[str, Any]) -> Iterator[str]:
     outdated = job and update and job["reason"] and update["created"] > job["created"]
     if job and job["state"] != "released" and not outdated:
         yield f"retraining {_state(job)}"
+    yield from (f"maintenance of {period}" for period in device.get("maintenance") or ())
     yield from device.get("problems", ())
 
 

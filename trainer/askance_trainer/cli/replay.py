@@ -26,6 +26,12 @@ _OUTPUTS = ("scores", "alerts", "report", "estimates", "reads", "annotations")
     metavar="ALERT=normal|fault[@WHEN]",
     help="An operator's word on an alert, named by its id or its first sensor.",
 )
+@click.option(
+    "--maintenance",
+    multiple=True,
+    metavar="[SENSOR=]DURATION@WHEN",
+    help="A period in which a sensor, or the site, is neither judged nor learned.",
+)
 @click.option("--scores", type=FILE, help="Write time, score and alarm as CSV.")
 @click.option("--alerts", type=FILE, help="Write the alerts as JSON lines.")
 @click.option("--report", type=FILE, help="Write a self-contained HTML report.")
@@ -44,6 +50,7 @@ def command(
     start: str | None,
     adapt: bool,
     verdicts: tuple[str, ...],
+    maintenance: tuple[str, ...],
     read_fraction: float | None,
     config_file: Path | None,
     **options: Any,
@@ -61,7 +68,7 @@ def command(
     from askance_trainer.replay.run import replay
     from askance_trainer.replay.summary import summarise
     from askance_trainer.replay.timeline import between
-    from askance_trainer.replay.verdicts import PlannedVerdict
+    from askance_trainer.replay.verdicts import PlannedVerdict, parse_maintenance
 
     outputs = {name: path for name in _OUTPUTS if (path := options.pop(name))}
     check_outputs(outputs.values(), [model, *data, config_file])
@@ -88,6 +95,7 @@ def command(
             settings,
             adapt=adapt,
             verdicts=[PlannedVerdict.parse(text, recording) for text in verdicts],
+            maintenance=[parse_maintenance(text, recording) for text in maintenance],
             detail="report" in outputs,
             provider=config.provider if config else "auto",
             progress=progress,

@@ -63,11 +63,17 @@ def choose_sensors(
 
 
 def settings_of(name: str, options: ReadOptions) -> SensorSettings:
-    """The config's settings for a sensor, or else the defaults with the kind that the model has."""
+    """The config's settings for a sensor, or else the defaults with what the model remembers."""
     if options.config and name in options.config.sensors:
         return options.config.sensors[name]
     kinds = options.model.kinds if options.model else {}
-    return read_section({"kind": kinds.get(name, "gauge")}, SensorSettings)
+    keys: dict[str, object] = {"kind": kinds.get(name, "gauge")}
+    if options.model:
+        keys["unit"] = options.model.units.get(name)
+        if limit := options.model.limits.get(name):
+            bounds = {"min": limit.low, "max": limit.high}
+            keys["limit"] = bounds | {"for": limit.delay_s, "severity": limit.severity}
+    return read_section(keys, SensorSettings)
 
 
 def _by_name(series: Sequence[Series]) -> Columns:

@@ -35,7 +35,9 @@ def write_sensors(path: Path, replay: Replay, table: Array, order: Sequence[str]
 
 def write_alerts(path: Path, replay: Replay) -> None:
     alerts = msgspec.to_builtins(replay.alerts)
-    places = [(alert, key) for alert in alerts for key in ("start", "end", "since")]
+    places = [
+        (alert, key) for alert in alerts for key in ("start", "end", "since", "snoozed_until")
+    ]
     places += [(finding, "time") for alert in alerts for finding in alert["sensors"]]
     places = [(fields, key) for fields, key in places if fields[key] is not None]
     times = np.array([fields[key] for fields, key in places])

@@ -18,6 +18,8 @@ from askance.core.kinds import describe_mismatch, make_watcher
 from askance.core.model import Model, Stream
 from askance.core.results import Results
 from askance.core.settings import WatchSettings
+from askance.core.supervision.handling import Period
+from askance.core.supervision.supervisor import Supervisor
 from askance.core.watcher import Watcher
 from askance_trainer.fitting.settings import Progress
 from askance_trainer.recordings.recording import Recording
@@ -45,6 +47,7 @@ def replay(
     *,
     adapt: bool = False,
     verdicts: Sequence[PlannedVerdict] = (),
+    maintenance: Sequence[Period] = (),
     detail: bool = True,
     provider: Provider = "auto",
     progress: Progress | None = None,
@@ -55,13 +58,16 @@ def replay(
     recording = in_model_order(recording, model.card.stream)
     watcher = make_watcher(recording.stream, settings, model)
     trainer = _Trainer(model_file, settings, provider)
-    operator = Operator(verdicts)
+    supervisor = Supervisor(recording.stream, watcher.open_alerts)
+    for period in maintenance:
+        supervisor.set_maintenance(period, period.start)
+    operator = Operator(verdicts, watcher, supervisor)
     parts = []
     for rows in _steps(recording, adapt or bool(verdicts), operator.times()):
-        part = watcher.feed(recording.values[rows], recording.times[rows])
+        part = supervisor.feed(watcher.feed, recording.values[rows], recording.times[rows])
         now = float(recording.times[rows.stop - 1])
         following = recording.times[rows.stop] if rows.stop < len(recording.times) else math.inf
-        part.events += operator.act(watcher, part.events, now, following)
+        part.events += operator.act(part.events, now, following)
         if adapt and (reason := watcher.retraining(now)):
             part.events.append(trainer.retrain(watcher, reason, now))
         if not detail:
@@ -72,7 +78,7 @@ def replay(
     operator.check_done()
     results = Results.join([*parts, watcher.finish()])
     notices = [event for event in results.events if isinstance(event, Notice)]
-    alerts = _episodes([*results.events, *watcher.open_alerts()])
+    alerts = _episodes([*results.events, *supervisor.open_alerts()])
     return Replay(recording, model, results, alerts, notices)
 
 

@@ -33,6 +33,7 @@ class HomeAssistantSettings(Section, frozen=True):
     prefix: Annotated[str, check_topic] = "homeassistant"
     # A press is a plain MQTT message, which any client that the broker allows can send.
     buttons: bool = False
+    sensor_entities: bool = True  # each adds about 300 bytes to the one discovery message
 
 
 class PrometheusSettings(Section, frozen=True):

@@ -2,20 +2,26 @@
 
 import hashlib
 import math
+from collections.abc import Callable
 from contextlib import suppress
 
 from askance.core.arrays import Array
 from askance.core.errors import AskanceError
-from askance.core.events import Verdict
+from askance.core.events import Event, Verdict
 from askance.core.kinds import framing_mismatch, with_column_order
 from askance.core.model import Model
 from askance.core.results import Result, Results
+from askance.core.supervision.supervisor import Supervisor
 from askance.node.event_queue import EventQueue
 from askance.node.scoring.ordered_watcher import OrderedWatcher, Snapshot, StreamConfig
 from askance.node.scoring.probation import Probation
 from askance.protocol.formats import NewerFormat
 from askance.protocol.packing import pack
 from askance.protocol.transfer import Files
+
+ReadNote = Callable[[str], bytes | None]
+
+_SUPERVISOR_NOTE = "supervisor"
 
 
 class ModelRunner:
@@ -28,16 +34,19 @@ class ModelRunner:
         identity = pack((stream.kind, sorted(stream.sensors), stream.period_s))
         self.name = f"memory-{hashlib.sha256(identity).hexdigest()[:12]}"
         self.live = OrderedWatcher(config, stream, None)
+        self.supervisor = Supervisor(stream, lambda: self.live.watcher.open_alerts())
         self.probation: Probation | None = None
         self.latest: Result | None = None
         self.rows = 0
+        self.former_sensors: list[str] = []
         # Why the open alerts may no longer be those in the log.
         self.discontinuity: str | None = "restarted"
-        self._failures = 0
+        self._failures, self._is_scoring = 0, True
         self._interval_checked_for: Model | None = None
 
-    def start(self, model: Model | None, state: bytes | None, files: Files) -> None:
-        saved = self._read(state, "state")
+    def start(self, model: Model | None, note: ReadNote, files: Files) -> None:
+        self._restore_supervisor(note(_SUPERVISOR_NOTE))
+        saved = self._read(note(self.name), "state")
         order = saved.sensors if saved else ()
         stream = (
             self.config.stream_for(model) if model else with_column_order(self.config.stream, order)
@@ -58,6 +67,22 @@ class ModelRunner:
 
     def feed(self, values: Array, times: Array, unread: Array | None) -> None:
         self._events.time = float(times[-1])
+        results = self.supervisor.feed(self._score, values, times, unread)
+        self._events.add(results.events)
+        if len(results) and self._is_scoring:
+            self.rows += len(results)
+            self.latest = results.row(-1)
+
+    def notes(self) -> dict[str, bytes]:
+        """What `start` needs, by name."""
+        supervised = Snapshot(self.config.stream.sensors, self.supervisor.state())
+        return {self.name: self.live.state(), _SUPERVISOR_NOTE: supervised.write()}
+
+    def verdict(self, alert_id: str, verdict: Verdict) -> None:
+        self._events.add(self.supervisor.verdict(self._judge, alert_id, verdict, self._events.time))
+
+    def _score(self, values: Array, times: Array, unread: Array | None) -> Results:
+        """Never raises, so that hard limits are checked whatever becomes of the watcher."""
         old = None
         if self.probation:
             with suppress(Exception):  # an old model that fails is no mark against the new one
@@ -68,23 +93,23 @@ class ModelRunner:
             cause = f"{type(error).__name__}: {error}"
             if self.probation and old is not None:  # else the fault is with the rows
                 self.probation.count_error(cause)
+            self._is_scoring = False
             self._failed(cause)
-            return
-        self._failures = 0
+            return Results.unassessed(times)
+        self._failures, self._is_scoring = 0, True
         self._events.solved("scoring")
         if self.probation:
             old = Results.unassessed(times[:0]) if old is None else old
             self.probation.compare(self.live, results, old)
-        self._events.add(results.events)
-        if len(results):
-            self.rows += len(results)
-            self.latest = results.row(-1)
+        results.reads = results.estimates = None  # they are not in the config's order of columns
+        return results
 
-    def verdict(self, alert_id: str, verdict: Verdict) -> None:
-        self._events.add(self.live.watcher.verdict(alert_id, verdict, self._events.time))
+    def _judge(self, alert_id: str, verdict: Verdict, time: float) -> list[Event]:
+        events = self.live.watcher.verdict(alert_id, verdict, time)
         if self.probation:
             with suppress(AskanceError):
-                self.probation.shadow.watcher.verdict(alert_id, verdict, self._events.time)
+                self.probation.shadow.watcher.verdict(alert_id, verdict, time)
+        return events
 
     def switch(self, model: Model) -> None:
         """Put `model` on probation. If this raises, the old model goes on."""
@@ -134,6 +159,15 @@ class ModelRunner:
             with suppress(Exception):
                 fresh.watcher.restore(fresh.watcher.state(), self.live.watcher.memory())
             self.live, self.discontinuity = fresh, "restarted"
+
+    def _restore_supervisor(self, note: bytes | None) -> None:
+        if saved := self._read(note, "limits, snoozes and maintenance"):
+            current = set(self.config.stream.sensors)
+            self.former_sensors = [name for name in saved.sensors if name not in current]
+            try:
+                self.supervisor.restore(saved.contents, {})
+            except Exception as error:  # whatever is wrong with it, the device must start
+                self._events.notice("problem", f"starting without snoozes or periods: {error!r}")
 
     def _read(self, data: bytes | None, what: str) -> Snapshot | None:
         try:

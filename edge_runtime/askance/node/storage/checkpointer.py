@@ -53,7 +53,7 @@ class Checkpointer:
         return events
 
     def save_soon(self) -> None:
-        """For an operator's verdict, which would not come again."""
+        """For an operator's command, which would not come again."""
         self._memory_due_s = -math.inf
 
     def save_memory(self) -> None:
@@ -70,7 +70,7 @@ class Checkpointer:
     def _commit(self, *, with_state: bool) -> None:
         notes = {}
         try:
-            notes = {self._runner.name: self._runner.live.state()} if with_state else {}
+            notes = self._runner.notes() if with_state else {}
         except Exception as error:  # the alerts must be stored all the same
             self._events.problem("memory", f"cannot save the watcher's state: {error}")
         self._state_is_behind = not self._log.commit(notes)
@@ -80,7 +80,7 @@ class Checkpointer:
         outcome, self._runner.discontinuity = self._runner.discontinuity, None
         if outcome is None:
             return []
-        held = {alert.id: alert for alert in self._runner.live.watcher.open_alerts()}
+        held = {alert.id: alert for alert in self._runner.supervisor.open_alerts()}
         alerts = [
             msgspec.structs.replace(alert, end=max(self._events.time, alert.start), outcome=outcome)
             for alert in self._log.open_alerts()

@@ -3,7 +3,9 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from askance.protocol.messages import Command, Outcome, Verb
+import msgspec
+
+from askance.protocol.messages import Command, Outcome, Terms, Verb
 from askance_trainer.fleet.store.table import Table
 
 _COMMANDS_KEPT = 1000  # twice as many as may be waiting
@@ -14,7 +16,7 @@ class CommandRow:
     id: str
     device: str
     verb: Verb
-    alert: str  # empty for "retrain"
+    alert: str  # empty for a command about no alert
     state: Literal["waiting", "done", "failed"]
     reason: str | None  # why it failed
     created: float
@@ -37,7 +39,14 @@ class CommandTable(Table[CommandRow]):
     def add(self, device: str, command: Command, wall: float) -> None:
         sql = "INSERT INTO commands VALUES (?, ?, ?, ?, 'waiting', NULL, ?)"
         self._run(sql, command.id, device, command.verb, command.alert, wall)
+        terms = msgspec.json.encode(command.terms)
+        self._run("INSERT INTO command_terms VALUES (?, ?)", command.id, terms)
         self._keep_last(_COMMANDS_KEPT, device)
+        self._run("DELETE FROM command_terms WHERE command NOT IN (SELECT id FROM commands)")
+
+    def terms(self, command_id: str) -> Terms:
+        stored = self._value("SELECT terms FROM command_terms WHERE command = ?", command_id)
+        return msgspec.json.decode(stored, type=Terms) if stored else Terms()
 
     def set_outcome(self, device: str, outcome: Outcome) -> None:
         state = "done" if outcome.error is None else "failed"

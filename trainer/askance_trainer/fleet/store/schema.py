@@ -1,6 +1,6 @@
 """The tables of `fleet.sqlite`. The row class of each table says what its columns mean."""
 
-FLEET_VERSION = 1
+FLEET_VERSION = 2  # added command_terms
 
 SCHEMA = """
 CREATE TABLE IF NOT EXISTS devices (
@@ -31,5 +31,6 @@ CREATE INDEX IF NOT EXISTS jobs_in_line ON jobs (turn) WHERE turn IS NOT NULL;
 CREATE TABLE IF NOT EXISTS commands (
     id TEXT PRIMARY KEY, device TEXT NOT NULL, verb TEXT NOT NULL, alert TEXT NOT NULL,
     state TEXT NOT NULL, reason TEXT, created REAL NOT NULL);
-CREATE INDEX IF NOT EXISTS commands_by_device ON commands (device)
+CREATE INDEX IF NOT EXISTS commands_by_device ON commands (device);
+CREATE TABLE IF NOT EXISTS command_terms (command TEXT PRIMARY KEY, terms BLOB NOT NULL)
 """

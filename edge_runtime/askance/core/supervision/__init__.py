@@ -1,0 +1,1 @@
+"""What people set beside the learning: hard limits, acknowledgements, snoozes and maintenance."""
