@@ -9,15 +9,20 @@ import msgspec
 from askance.adapters.clock import read_clock
 from askance.adapters.config import Config, read_settings
 from askance.adapters.config.device import review, review_for_device
+from askance.adapters.folder import Folder
 from askance.adapters.models import load_model, read_model_file
 from askance.adapters.mqtt.listening import listen
+from askance.core.arrays import Array
 from askance.core.descriptors import KINDS
 from askance.core.errors import AskanceError
 from askance.core.kinds import check_fit, framing_mismatch, with_column_order
 from askance.core.units import describe_duration
+from askance.node.event_queue import EventQueue
 from askance.node.intake.probe import ProbeResult, SensorProbe, WaveformProbe
 from askance.node.intake.sensors import poll_messages
-from askance.protocol.bundle import decode_bundle
+from askance.node.storage.state_store import StateStore
+from askance.protocol.bundle import Bundle, decode_bundle
+from askance.protocol.messages import BlobRef
 
 
 class CheckResult(msgspec.Struct, frozen=True):
@@ -42,8 +47,11 @@ def check_config(path: Path, listen_s: float | None) -> CheckResult:
             warnings.append(str(error))
 
     config = read_settings(path, Config, review_all)
-    warnings += _interval_warnings(config)
-    sensors = {} if listen_s is None else _listen(config, listen_s)
+    bundle = _table_model_in_use(config)
+    if bundle and (mismatch := framing_mismatch(config.stream, bundle.card.stream)):
+        warnings.append(mismatch)
+    sensors = {} if listen_s is None else _listen(config, listen_s, bundle)
+    warnings += [f"{name}: {heard.misfit}" for name, heard in sensors.items() if heard.misfit]
     return CheckResult(True, f"{path} is fine: {_purpose(config)}", warnings, sensors)
 
 
@@ -68,21 +76,34 @@ def _check_model(config: Config) -> None:
         check_fit(with_column_order(config.stream, trained_on.sensors), trained_on)
 
 
-def _interval_warnings(config: Config) -> Iterator[str]:
-    if config.model and KINDS[config.kind].is_table and config.interval_s:
-        with suppress(AskanceError):  # whoever loads the model reports that
-            trained_on = decode_bundle(read_model_file(config.model)).card.stream
-            if mismatch := framing_mismatch(config.stream, trained_on):
-                yield mismatch
+def _table_model_in_use(config: Config) -> Bundle | None:
+    """The device's current release, unless the config names a model that it has not yet seen."""
+    if not (KINDS[config.kind].is_table and config.interval_s):
+        return None
+    with suppress(AskanceError, OSError):  # whoever loads the model reports that
+        folder = Folder(config.state_dir)
+        updates = StateStore(folder, EventQueue(0)).updates
+        data = config.model and read_model_file(config.model)
+        if updates.active and (not data or BlobRef.of(data, "model").name == updates.configured):
+            data = folder.read(updates.active.model.name)
+        return decode_bundle(data) if data else None
+    return None
 
 
-def _listen(config: Config, duration_s: float) -> dict[str, ProbeResult]:
+def _learned_frames(bundle: Bundle | None) -> dict[str, Array]:
+    frames = bundle.weights.get("past.values") if bundle else None
+    if bundle is None or frames is None:
+        return {}
+    return dict(zip(bundle.card.stream.sensors, frames.T, strict=False))
+
+
+def _listen(config: Config, duration_s: float, bundle: Bundle | None) -> dict[str, ProbeResult]:
     if config.broker is None or (config.waveform and config.waveform.stdin):
         raise AskanceError("--live listens to a broker, and this stream comes from standard input")
     probe = (
         WaveformProbe(config.stream, config.waveform, read_clock())
         if config.waveform
-        else SensorProbe(config.stream, config.sensors, read_clock())
+        else SensorProbe(config.stream, config.sensors, read_clock(), _learned_frames(bundle))
     )
     polls = poll_messages(config.sensors.values())
     for message in listen(config.broker, probe.subscriptions, duration_s, polls):

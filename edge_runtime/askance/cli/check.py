@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 @click.command("check")
 @click.argument("config", type=click.Path(path_type=Path))
-@click.option("--live", is_flag=True, help="Also listen, and show each sensor's value and age.")
+@click.option("--live", is_flag=True, help="Also listen, and compare the readings with the model.")
 @click.option("--for", "duration", default="30s", show_default=True, help="How long to listen.")
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 def command(config: Path, live: bool, duration: str, as_json: bool) -> None:
@@ -43,4 +43,4 @@ def _describe(result: "CheckResult") -> str:
         rows.append((name, value, "retained" if heard.retained else age, heard.note or ""))
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     table = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
-    return "\n".join([result.summary, *(f"warning: {w}" for w in result.warnings), *table])
+    return "\n".join([result.summary, *table, *(f"warning: {w}" for w in result.warnings)])

@@ -28,6 +28,7 @@ def command(url: str, duration: str, topics: tuple[str, ...], device: str, **log
     from askance.core.payloads.topics import check_filter
     from askance.core.units import Duration
     from askance.node.discovery.config_text import config_text
+    from askance.node.discovery.entities import DISCOVERY_FILTERS
     from askance.node.discovery.survey import Survey
     from askance.protocol.names import check_name
 
@@ -35,10 +36,12 @@ def command(url: str, duration: str, topics: tuple[str, ...], device: str, **log
     check_name(device)
     for topic in topics:
         check_filter(topic)
-    broker, survey = BrokerSettings(url if "://" in url else f"mqtt://{url}", **login), Survey()
-    for message in listen(broker, topics, Duration.parse(duration)):
+    broker = BrokerSettings(url if "://" in url else f"mqtt://{url}", **login)
+    survey = Survey(topics)
+    filters = topics if "#" in topics else (*topics, *DISCOVERY_FILTERS)
+    for message in listen(broker, filters, Duration.parse(duration)):
         survey.receive(message.topic, message.payload, message.retained, message.arrived)
-    if not survey.series:
+    if not (survey.series or survey.entities):
         causes = "".join(f"; one {why}" for why in survey.unreadable)
         raise AskanceError(
             f"heard {survey.messages} messages and no reading{causes}. Listen for longer with "

@@ -92,11 +92,15 @@ def guess_kind(series: ObservedSeries) -> SensorKind:
     return "counter" if _TOTALS.search(_value_name(series)) and series.falls < 2 else "gauge"
 
 
-def name_for(series: ObservedSeries, taken: Collection[str]) -> str:
+def name_for(series: ObservedSeries) -> str:
     senders = [value for _, value in series.match]
     parts = [*series.topic.split("/"), *senders, *series.field.split(".")]
     words = dict.fromkeys(_slug(part) for part in parts if not _PLUMBING.fullmatch(part))
-    stem = "_".join(filter(None, words))[-_LONGEST_NAME:].strip("_") or "sensor"
+    return "_".join(filter(None, words))
+
+
+def unique_name(wanted: str, taken: Collection[str]) -> str:
+    stem = wanted[-_LONGEST_NAME:].strip("_") or "sensor"
     name, number = stem, 1
     while name in taken:
         number += 1

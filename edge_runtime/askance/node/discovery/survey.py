@@ -4,12 +4,14 @@ import itertools
 import math
 import re
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from askance.core.errors import AskanceError
 from askance.core.payloads.documents import Unreadable, availability, read_documents
-from askance.core.payloads.topics import check_topic
+from askance.core.payloads.topics import check_topic, matches
 from askance.core.payloads.words import WORDS, plain, to_number
+from askance.node.discovery.entities import Entity, is_discovery_topic, read_entities
 from askance.node.discovery.leaves import Leaf, Match, leaves
 
 MAX_SERIES = 5000
@@ -38,14 +40,25 @@ class ObservedSeries:
 
 
 class Survey:
-    def __init__(self) -> None:
+    """It keeps the entities whose states come on one of the topic `filters`."""
+
+    def __init__(self, filters: Sequence[str] = ("#",)) -> None:
+        self._filters = filters
+        self._configs: dict[str, list[Entity]] = {}  # by the topic of their discovery config
+        self._entity_count = 0
         self.messages = 0
         self.series: dict[tuple[str, str, Match], ObservedSeries] = {}
         self.availability_topics: set[str] = set()
         self.unreadable: Counter[str] = Counter()  # by cause
 
+    @property
+    def entities(self) -> list[Entity]:
+        return list(itertools.chain.from_iterable(self._configs.values()))
+
     def receive(self, topic: str, payload: bytes, retained: bool, arrived: float) -> None:
         self.messages += 1
+        if is_discovery_topic(topic):
+            self._take_config(topic, payload)
         if _NO_READINGS.search(topic) or not payload:
             return
         try:
@@ -64,6 +77,17 @@ class Survey:
         found = itertools.chain.from_iterable(map(leaves, documents))
         for leaf in itertools.islice(found, _LEAVES_A_MESSAGE):
             self._hear(topic, leaf, None if retained else arrived)
+
+    def _take_config(self, topic: str, payload: bytes) -> None:
+        self._entity_count -= len(self._configs.pop(topic, ()))
+        wanted = [
+            entity
+            for entity in read_entities(topic, payload)
+            if any(matches(each, entity.state_topic) for each in self._filters)
+        ]
+        if kept := wanted[: MAX_SERIES - self._entity_count]:
+            self._configs[topic] = kept
+            self._entity_count += len(kept)
 
     def _hear(self, topic: str, leaf: Leaf, arrived: float | None) -> None:
         is_chunk = isinstance(leaf.value, list)

@@ -7,10 +7,12 @@ from zoneinfo import ZoneInfo
 import msgspec
 import numpy as np
 
+from askance.core.arrays import Array
 from askance.core.framing.site_clock import TOLERANCE_S
 from askance.core.model import Stream
 from askance.node.actions import Now
 from askance.node.intake.extractor import Extractor
+from askance.node.intake.ranges import describe_misfit, learned_range
 from askance.node.intake.sensors import describe_clock
 from askance.node.intake.settings import SensorSettings, WaveformSettings
 from askance.node.intake.waveform import WaveformIntake
@@ -20,17 +22,29 @@ _TIMED_AFTER_S = 2.0
 
 
 class ProbeResult(msgspec.Struct):
-    value: float | None = None  # the latest reading as it was sent: a counter's total, not its rate
+    value: float | None = (
+        None  # the latest reading, after its scale: a counter's total, not its rate
+    )
     age_s: float | None = None  # None for a retained value, whose age cannot be known
     readings: int = 0
     retained: bool = False
     stamp: float | None = None  # the latest device timestamp, in epoch seconds
     note: str | None = None
+    learned: tuple[float, float] | None = None  # the model's range; for a counter, of its rate
+    misfit: str | None = None  # how the reading is unlike what the model learned
 
 
 class SensorProbe:
-    def __init__(self, stream: Stream, sensors: Mapping[str, SensorSettings], now: Now) -> None:
-        self._sensors = sensors
+    """`learned` holds each sensor's column of the frames that the model learned from."""
+
+    def __init__(
+        self,
+        stream: Stream,
+        sensors: Mapping[str, SensorSettings],
+        now: Now,
+        learned: Mapping[str, Array] | None = None,
+    ) -> None:
+        self._sensors, self._learned = sensors, learned or {}
         self._wall_lead_s = now.wall - now.monotonic
         shown = {name: msgspec.structs.replace(s, retained=True) for name, s in sensors.items()}
         self._extractor = Extractor(shown, ZoneInfo(stream.zone or "UTC"), self._wall_lead_s)
@@ -38,6 +52,7 @@ class SensorProbe:
         self._heard = [ProbeResult() for _ in sensors]
         self._arrivals = [0.0] * len(sensors)
         self._addressed: set[str] = set()
+        self._first: dict[int, tuple[float, float]] = {}  # each column's time and value
 
     def receive(self, topic: str, payload: bytes, retained: bool, arrived: float) -> None:
         self._addressed.update(self._extractor.readers_of(topic))
@@ -47,6 +62,8 @@ class SensorProbe:
             count = self._heard[column].readings + 1
             self._heard[column] = ProbeResult(value, None, count, retained, _finite(stamp))
             self._arrivals[column] = arrived
+            if not retained and math.isfinite(value):
+                self._first.setdefault(column, (_finite(stamp) or arrived, value))
 
     def findings(self, now: Now) -> dict[str, ProbeResult]:
         notes = self._extractor.stats.take_notes()
@@ -57,7 +74,27 @@ class SensorProbe:
             heard.value = _finite(heard.value) if _in_range(sensor, heard.value) else None
             if heard.readings and not heard.retained:
                 heard.age_s = round(now.monotonic - arrived, 3)
+        for column, name in enumerate(found):
+            if name in self._learned:
+                self._compare(column, self._sensors[name], self._learned[name])
         return found
+
+    def _compare(self, column: int, sensor: SensorSettings, frames: Array) -> None:
+        heard = self._heard[column]
+        heard.learned, value = learned_range(frames), heard.value
+        if value is not None and sensor.kind == "counter":
+            value = self._rate(column, value)
+            if value is None and heard.note is None:
+                heard.note = "it did not rise, so its unit is not checked; listen for longer"
+        if value is not None:
+            heard.misfit = describe_misfit(value, sensor.kind, frames)
+
+    def _rate(self, column: int, total: float) -> float | None:
+        """A counter's rise an hour, if it rose."""
+        time = self._heard[column].stamp or self._arrivals[column]
+        first_time, first_total = self._first.get(column, (time, total))
+        rose = total > first_total and time > first_time
+        return 3600 * (total - first_total) / (time - first_time) if rose else None
 
     def _note(self, name: str, heard: ProbeResult, arrived: float) -> str | None:
         sensor = self._sensors[name]
