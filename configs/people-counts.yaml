@@ -2,5 +2,6 @@
 #   askance train counts.csv -o door.model --config people-counts.yaml
 alerts:
   false_alarms: 5/week       # the training weeks hold such crowds too, and they count against this
+  alertness: 3               # a crowd is only a few times the usual count
 detection:
-  watch_for: [routine]       # a count of zero all weekend is not a stuck sensor
+  watch_for: [routine_drift] # a count of zero all weekend is not a stuck sensor

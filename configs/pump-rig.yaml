@@ -4,3 +4,4 @@ alerts:
   false_alarms: 12/day       # a run lasts minutes, so this is one in several runs
 detection:
   watch_for: [drift]         # vibration and flow jump about from one second to the next
+  clear_after: 5s            # a valve that is open again is open

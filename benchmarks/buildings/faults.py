@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from askance.core.arrays import Array
 from askance_trainer.recordings.recording import Recording
 from benchmarks.buildings.product import read
 from benchmarks.datasets import dataset
@@ -40,6 +41,15 @@ def size_of(sensor: str) -> float:
     return 3.0 if sensor.startswith("T") else 10.0
 
 
+def spoil(readings: Array, kind: str, size: float, rng: np.random.Generator) -> None:
+    readings += {
+        "offset": size,
+        "ramp": np.linspace(0, 2 * size, len(readings)),
+        "stuck": readings[np.isfinite(readings).argmax()] - readings.astype(float),
+        "noise": rng.normal(0, abs(size) / 3, len(readings)),
+    }[kind]
+
+
 def draw(season: Recording, seed: int) -> tuple[Recording, list[Fault]]:
     """Six day-long faults of each kind, evenly spread, each on an indoor sensor."""
     rng = np.random.default_rng(seed)
@@ -52,12 +62,7 @@ def draw(season: Recording, seed: int) -> tuple[Recording, list[Fault]]:
         sensor = str(rng.choice(indoors))
         size = size_of(sensor) * rng.choice([-1, 1])
         readings = values[first : first + DAY, season.stream.sensors.index(sensor)]
-        readings += {
-            "offset": size,
-            "ramp": np.linspace(0, 2 * size, DAY),
-            "stuck": readings[0] - readings,
-            "noise": rng.normal(0, abs(size) / 3, DAY),
-        }[kind]
+        spoil(readings, kind, size, rng)
         readings[:] = readings.round(3)
         faults.append(Fault(season.times[first], season.times[first + DAY - 1], sensor, kind))
     return replace(season, values=values), faults

@@ -2,7 +2,6 @@
 
 import functools
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 from unittest import mock
@@ -33,6 +32,25 @@ def config(name: str) -> WatchSettings:
     return load_config(Path(__file__).parents[2] / "configs" / name)
 
 
+def trained(
+    history: Recording, settings: WatchSettings = DEFAULTS, model: str = "sae", **training: int
+) -> Run:
+    """Train, and return the replay of any later recording.
+
+    The model "linear" leaves both networks out, in retraining too.
+    """
+    recipe = functools.partial(sensors.train, use_network=model != "linear")
+    chosen = TrainingSettings(model="vrae" if model == "vrae" else "sae", **training)
+    with mock.patch.object(sensors, "train", recipe):
+        model_file = train_model([history], settings, chosen).data
+
+    def watch(later: Recording, adapt: bool = False) -> Replay:
+        with mock.patch.object(sensors, "train", recipe):
+            return replay(model_file, later, adapt=adapt)
+
+    return watch
+
+
 def run(
     history: Recording,
     later: Recording,
@@ -42,14 +60,7 @@ def run(
     model: str = "sae",
     seed: int = 0,
 ) -> Replay:
-    """Train and replay. The model "linear" leaves the network out, in retraining too."""
-    context: AbstractContextManager[object] = nullcontext()
-    if model == "linear":
-        linear = functools.partial(sensors.train, use_network=False)
-        context = mock.patch.object(sensors, "train", linear)
-    training = TrainingSettings(model="vrae" if model == "vrae" else "sae", seed=seed)
-    with context:
-        return replay(train_model([history], settings, training).data, later, adapt=adapt)
+    return trained(history, settings, model, seed=seed)(later, adapt)
 
 
 def variants() -> Iterator[tuple[str, Run]]:

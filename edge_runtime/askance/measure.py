@@ -13,7 +13,7 @@ from askance.adapters.inference import Provider
 from askance.adapters.models import load_model
 from askance.core.arrays import Array
 from askance.core.model import Model
-from askance.core.sensors.profile import Profile
+from askance.core.sensors.migration import site_model
 from askance.monitor import Monitor
 
 _UNITS = {"sensors": "frame", "windows": "window", "ecg": "second", "signal": "second"}
@@ -94,11 +94,11 @@ def _workload(monitor: Monitor, rng: np.random.Generator) -> Workload:
 
 def _rows(model: Model, times: Array, rng: np.random.Generator) -> Array:
     """Noise for windows. For sensors, their mean levels with a slight, slow swing."""
-    if model.card.stream.kind == "windows":
+    if not model.card.stream.descriptor.is_table:
         width = model.card.spec["steps"] * len(model.card.stream.sensors)
         return rng.normal(size=(len(times), width))
-    profile = Profile.of(model)
-    swing = np.sin(times / model.card.stream.period_s / 5)[:, None] * profile.spread.min(axis=0)
+    profile = site_model(model).profile
+    swing = np.sin(times / model.card.stream.period_s / 5)[:, None] * profile.pace
     return profile.centre + swing / 50
 
 

@@ -14,10 +14,12 @@ SELF_TEST_ROWS = 4
 def pack_bundle(
     card: Card, graph: bytes, inputs: Arrays, arrays: Arrays, weights: Arrays
 ) -> Bundle:
-    """The first few of `inputs`, with what the graph makes of them here, become the self-test."""
+    self_test = self_test_of(graph, inputs)
+    return Bundle(card=card, graph=graph, self_test=self_test, arrays=arrays, weights=weights)
+
+
+def self_test_of(graph: bytes, inputs: Arrays) -> SelfTest:
+    """The first few of `inputs`, with what the graph makes of them here."""
     rows = first_rows(inputs, SELF_TEST_ROWS)
     names = [output.name for output in onnx.load_from_string(graph).graph.output]
-    outputs = dict(zip(names, OnnxNetwork(graph, "cpu").run(rows), strict=True))
-    return Bundle(
-        card=card, graph=graph, self_test=SelfTest(rows, outputs), arrays=arrays, weights=weights
-    )
+    return SelfTest(rows, dict(zip(names, OnnxNetwork(graph, "cpu").run(rows), strict=True)))

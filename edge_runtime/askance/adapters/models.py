@@ -5,7 +5,7 @@ from pathlib import Path
 from askance.adapters.inference import OnnxNetwork, Provider
 from askance.core.errors import AskanceError
 from askance.core.model import Model
-from askance.protocol.bundle import decode_bundle, model_id
+from askance.protocol.bundle import Bundle, decode_bundle, model_id
 from askance.protocol.limits import MAX_MODEL_BYTES
 
 
@@ -23,7 +23,12 @@ def read_model_file(path: Path) -> bytes:
 
 
 def load_model(data: bytes, provider: Provider = "auto", cache_dir: Path | None = None) -> Model:
-    bundle = decode_bundle(data)
+    return model_of(decode_bundle(data), provider, cache_dir, model_id(data))
+
+
+def model_of(
+    bundle: Bundle, provider: Provider, cache_dir: Path | None = None, identity: str = ""
+) -> Model:
     network = OnnxNetwork(bundle.graph, provider, cache_dir, bundle.self_test)
     encoder = None
     if bundle.encoder is not None:
@@ -32,4 +37,4 @@ def load_model(data: bytes, provider: Provider = "auto", cache_dir: Path | None 
     # A `sensors` model of format 1 is calibrated on loading, from the frames among its weights.
     migrated = bundle.card.stream.descriptor.is_table and encoder is None
     arrays = bundle.arrays | bundle.weights if migrated else bundle.arrays
-    return Model(model_id(data), bundle.card, arrays, network, encoder)
+    return Model(identity, bundle.card, arrays, network, encoder)

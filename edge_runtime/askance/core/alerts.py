@@ -98,6 +98,12 @@ class AlertBook:
         if not self.knows(identity):
             raise AskanceError(f"there is no open or recent alert {identity!r}")
 
+    def condense(self, first: int) -> None:
+        """Of the events from that one on, keep only each alert's last."""
+        fresh = self.events[first:]
+        last = {event.id: event for event in fresh if isinstance(event, Alert)}
+        self.events[first:] = [e for e in fresh if not isinstance(e, Alert) or last[e.id] is e]
+
     def take_events(self) -> list[Event]:
         events, self.events = self.events, []
         return events

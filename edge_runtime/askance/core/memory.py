@@ -34,6 +34,12 @@ class Ring:
         order = np.roll(np.arange(len(self.tags)), -self._next)
         return order[self.tags[order] != _EMPTY]
 
+    def slots_since(self, time: float) -> Array:
+        """Counted back from the newest, as a clock that was set back leaves later times behind."""
+        slots = self.slots()
+        late = np.logical_and.accumulate(self.times[slots[::-1]] >= time)
+        return slots[len(slots) - np.count_nonzero(late) :]
+
     def take(self, tag: int) -> tuple[Array, Array]:
         """Remove the rows with this tag, and return them with their times."""
         slots = self.slots()
@@ -74,13 +80,14 @@ class WorkingMemory:
     def withhold(self, columns: list[int], since: float, alert_id: str | None) -> None:
         """Blank these columns of the latest rows, from time `since` on.
 
-        With an `alert_id` the rows wait in the quarantine as they were.
+        With an `alert_id` the rows wait in the quarantine as they were. Another alert's adoption
+        must not bring those readings in, so its rows there lose them.
         """
-        kept = self._kept
-        slots = kept.slots()
-        # Counted back from the newest, since a clock that was set back leaves later times behind.
-        late = np.logical_and.accumulate(kept.times[slots[::-1]] >= since)
-        slots = slots[len(slots) - np.count_nonzero(late) :]
+        kept, waiting = self._kept, self._quarantine
+        slots = waiting.slots_since(since)
+        slots = slots[waiting.tags[slots] != (alert_id and _tag(alert_id))]
+        waiting.rows[slots[:, None], columns] = np.nan
+        slots = kept.slots_since(since)
         if alert_id is not None:
             self.quarantine(kept.rows[slots], kept.times[slots], alert_id)
         kept.rows[slots[:, None], columns] = np.nan

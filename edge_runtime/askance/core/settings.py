@@ -32,7 +32,10 @@ class WatchSettings(Section, frozen=True):
     def plain(self) -> dict[str, Any]:
         """These sections alone as plain values: no address or secret of a whole config."""
         sections = {name: getattr(self, name) for name in WatchSettings.__struct_fields__}
-        return msgspec.to_builtins(sections, enc_hook=write_unit)
+        values = msgspec.to_builtins(sections, enc_hook=write_unit)
+        if self.detection.clear_after_s is None:  # a key that format 1 would refuse
+            del values["detection"]["clear_after"]
+        return values
 
     @staticmethod
     def from_plain(values: Mapping[str, Any]) -> "WatchSettings":

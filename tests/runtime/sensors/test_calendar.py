@@ -18,8 +18,10 @@ def test_slots_follow_the_local_clock_across_daylight_saving(zone, offsets):
     times, calendar = CLOCKS_CHANGE + np.array(offsets), Calendar(zone)
     local = [datetime.fromtimestamp(time, ZoneInfo(zone)) for time in times]
     wanted = [at.weekday() * 96 + at.hour * 4 + at.minute // 15 for at in local]
-    assert [calendar.slot(time) for time in times] == calendar.slots(times).tolist() == wanted
+    one_by_one = [np.arange(SLOTS)[calendar.slots(time[None])].item() for time in times]
+    assert one_by_one == calendar.numbers(times).tolist() == wanted
 
 
 def test_a_clock_far_out_of_range_still_gives_a_slot():
-    assert all(0 <= Calendar("Europe/Berlin").slot(time) < SLOTS for time in (-1e12, 0.0, 1e15))
+    slots = Calendar("Europe/Berlin").numbers(np.array([-1e12, 0.0, 1e15]))
+    assert ((slots >= 0) & (slots < SLOTS)).all()

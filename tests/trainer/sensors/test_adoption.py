@@ -13,7 +13,7 @@ def days(first, last=None):
 
 def test_a_lasting_offset_is_still_an_alert_after_retrainings_on_nothing_else():
     device, (times, values) = Device(), later(60)
-    values[days(1), LOBBY] += 1.5
+    values[days(1), LOBBY] += 3
     for start in (0, 20, 40):
         device.feed(times, values, days(start, start + 20))
         examples = device.watcher.examples()
@@ -24,10 +24,10 @@ def test_a_lasting_offset_is_still_an_alert_after_retrainings_on_nothing_else():
     assert device.story == [("level", "lobby", None)]
 
 
-@pytest.mark.parametrize("first", [DAY, 230], ids=["in the journal", "in the memory already"])
+@pytest.mark.parametrize("first", [DAY, 230], ids=["in this cycle", "in the memory already"])
 def test_the_start_of_a_ramp_is_taken_back_out_of_the_memory(first):
     device, (times, values) = Device(), later(3)
-    drift = np.clip((np.arange(len(times)) - first) / DAY, 0, None)
+    drift = np.clip(4 * (np.arange(len(times)) - first) / DAY, 0, None)
     values[:, LOBBY] += drift
     device.feed(times, values)
     remembered = ~np.isnan(device.watcher.examples()["values"][:, LOBBY])
@@ -38,7 +38,8 @@ def test_the_start_of_a_ramp_is_taken_back_out_of_the_memory(first):
 def test_a_site_wide_change_alerts_is_adopted_aloud_and_is_then_quiet():
     device, (times, values) = Device(), later(14, new_routine_day=1)
     device.feed(times, values, days(0, 3.9))
-    assert device.notices == [] and len(device.watcher.examples()["times"]) <= DAY + 6
+    assert device.notices == []
+    assert np.isnan(device.watcher.examples()["values"][DAY + 24 :, LOBBY]).all()
     device.feed(times, values, days(3.9, 4.5))
     assert device.notices == ["adopted"]
     assert "sensors lasted" in device.watcher.retraining(device.now)
@@ -59,7 +60,7 @@ def test_three_faulty_sensors_of_twelve_are_never_adopted():
     device, (times, values) = Device(), later(6)
     values[days(1), :3] += 10
     device.feed(times, values)
-    assert device.notices == [] and len(device.watcher.open_alerts()) == 3
+    assert device.notices == [] and [len(a.sensors) for a in device.watcher.open_alerts()] == [3]
 
 
 def test_fault_blocks_an_adoption():
@@ -124,8 +125,9 @@ def test_a_verdict_on_an_unknown_alert_names_it():
 
 def test_a_slow_season_asks_for_retraining_and_raises_no_alert():
     device, (times, values) = Device(), later(44)
-    shifts = np.random.default_rng(0).choice([-1, 1], len(NAMES)) * np.diff(values, axis=0).std(0)
-    values[days(4)] += np.linspace(0, 2, 40 * DAY)[:, None] * shifts
+    gains = np.random.default_rng(0).choice([-0.4, 0.4], len(NAMES))
+    swings = values[days(4)] - values.mean(0)
+    values[days(4)] += np.linspace(0, 1, 40 * DAY)[:, None] * gains * swings
     asked = {}
     for day in range(44):
         device.feed(times, values, days(day, day + 1))

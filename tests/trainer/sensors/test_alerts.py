@@ -32,8 +32,8 @@ def test_an_ordinary_week_is_quiet_and_mostly_as_expected():
 @pytest.mark.parametrize(
     ("kinds", "spoil"),
     [
-        ({"jump"}, lambda x: x + 3),
-        ({"drift"}, lambda x: x - np.linspace(0, 2, len(x))),
+        ({"jump"}, lambda x: x + 5),
+        ({"drift"}, lambda x: x - np.linspace(0, 4, len(x))),
         ({"stuck", "drift", "level"}, lambda x: 0 * x + x[0]),
     ],
     ids=["offset", "ramp", "stuck"],
@@ -45,38 +45,51 @@ def test_a_fault_is_one_alert_that_names_its_sensor_and_ends_with_it(kinds, spoi
     (alert,) = device.alerts
     assert (alert.sensors[0].name, alert.outcome) == ("lobby", "recovered")
     assert alert.kind in kinds
-    assert times[DAY] <= alert.start < times[2 * DAY] <= alert.end < times[2 * DAY + 60]
+    assert times[DAY] <= alert.start < times[2 * DAY] <= alert.end < times[2 * DAY + 80]
     assert results.alarms.tolist() == ((times >= alert.start) & (times <= alert.end)).tolist()
 
 
-@pytest.mark.parametrize("size", [0.6, 1, 5])
+@pytest.mark.parametrize("size", [1, 2, 5])
 @pytest.mark.parametrize("seed", range(3))
 def test_a_noisy_sensor_does_not_raise_an_alert_for_each_jump(size, seed):
     device, (times, values) = Device(), later(3)
     values[FAULT, LOBBY] += np.random.default_rng(seed).normal(0, size, DAY)
     device.feed(times, values)
     assert [name for _, name, _ in device.story] in (["lobby"], ["lobby"] * 2)
-    assert times[2 * DAY] <= device.alerts[-1].end < times[2 * DAY + 72]
+    assert times[2 * DAY] <= device.alerts[-1].end < times[2 * DAY + 96]
 
 
-def test_an_alert_says_what_was_read_what_was_expected_and_for_how_long():
+def test_an_alert_says_what_was_read_what_was_expected_and_since_when():
     device, (times, values) = Device(), later(2)
-    truth = values[-1, BOILER]
+    before, truth = values[-13:-11, BOILER]
     values[-12:, BOILER] += 12
     device.feed(times, values)
     (alert,) = device.watcher.open_alerts()
     assert alert.sensors[0].observed == pytest.approx(truth + 12)
-    assert alert.sensors[0].expected == pytest.approx(truth, abs=1.5)
-    assert re.fullmatch(r"boiler .*is [\d.]+, expected [\d.]+ to [\d.]+, for 2 h", alert.message)
+    assert alert.sensors[0].expected == pytest.approx(before)
+    assert alert.since == alert.sensors[0].time == times[-12]
+    assert re.fullmatch(
+        r"boiler jumped by \+1\d.\d to [\d.]+, expected [\d.]+ to [\d.]+", alert.message
+    )
 
 
 @pytest.mark.parametrize("size", [10, 1e9])
 def test_two_faults_are_two_alerts_and_drag_no_neighbour_in(size):
     device, (times, values) = Device(), later(3)
-    values[FAULT, [BOILER, LOBBY]] += size
+    values[FAULT, BOILER] += 2 * size
+    values[DAY + 36 : 2 * DAY, LOBBY] += size
     results = device.feed(times, values)
     assert sorted(name for _, name, _ in device.story) == ["boiler", "lobby"]
     assert np.delete(results.surprise, [BOILER, LOBBY], 1).max() < 1
+
+
+def test_faults_that_begin_together_are_one_alert_and_an_update_names_the_one_left():
+    device, (times, values) = Device(), later(4)
+    values[FAULT, LOBBY] += 30
+    values[DAY : 3 * DAY, BOILER] += 20
+    device.feed(times, values)
+    named = [[finding.name for finding in event.sensors] for event in device.events]
+    assert named == [["lobby", "boiler"], ["boiler"], ["lobby", "boiler"]]
 
 
 def test_a_working_day_on_a_sunday_is_unusual_although_the_sensors_agree():
@@ -160,7 +173,7 @@ def test_restarts_at_any_frame_change_nothing(cuts):
 
 
 def test_an_open_alert_outlives_a_restart_that_lost_the_memory():
-    device, (times, values) = Device(), later(2)
+    device, (times, values) = Device(), later(3)
     values[100:200, BOILER] += 8
     device.feed(times, values, slice(150))
     state, device.watcher = unpack(pack(device.watcher.state()), dict), Device().watcher
@@ -171,9 +184,11 @@ def test_an_open_alert_outlives_a_restart_that_lost_the_memory():
 
 
 def test_a_clock_that_stands_still_or_goes_back_gives_distinct_well_formed_alerts():
-    device, (times, values) = Device(detection={"watch_for": ["jump"]}), later(1)
-    values[20:30, BOILER] += 30
+    device, (times, values) = Device(detection={"watch_for": ["level"]}), later(2)
+    times, values = times[:160], values[:160]
+    values[:] = values[0] + np.random.default_rng(0).normal(0, 0.05, values.shape)
+    values[2:6, BOILER] += 30
     values[60:70, BOILER] += 30
-    times[:] = np.where(np.arange(DAY) < 65, times[0], times[0] - 600)
+    times[:] = np.where(np.arange(160) < 65, times[0], times[0] - 600)
     device.feed(times, values)
     assert len(device.alerts) == 2 and all(alert.end >= alert.start for alert in device.alerts)

@@ -10,7 +10,7 @@ from benchmarks.buildings.product import config, read, run
 def test_a_season_in_a_house(data):
     found = run(read("house/history.csv"), read("house/season.csv"), adapt=True)
     judged = season.judge(season.as_spells(found.alerts), listed_faults())
-    assert len(judged.delays_s) >= 22 and judged.false <= 16
+    assert len(judged.delays_s) >= 22 and judged.false <= 8
 
 
 def test_a_pump_rig(data):

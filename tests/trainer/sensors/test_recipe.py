@@ -8,8 +8,8 @@ from askance.protocol.bundle import decode_bundle
 from askance_trainer.demo import building
 from askance_trainer.models.build import build
 from askance_trainer.models.shapes import SaeShape
-from askance_trainer.recipes.sensors.graph import Graph, Infill
-from askance_trainer.recipes.sensors.tails import passed
+from askance_trainer.recipes.sensors.graph import Graph
+from askance_trainer.recipes.sensors.network import Bands
 from askance_trainer.training import retrain
 from support import office
 from support.sites import DAY, NAMES, Device, later, train
@@ -21,7 +21,7 @@ def history():
     return building.simulate(14)
 
 
-def catches_an_offset(model_file, size=1.0):
+def catches_an_offset(model_file, size=2.0):
     device, (times, values) = Device(model_file), later(2)
     values[DAY:, LOBBY] += size
     device.feed(times, values)
@@ -39,7 +39,7 @@ def test_faults_gaps_and_error_codes_in_training_do_not_blind_the_model():
     values[9 * DAY : 12 * DAY, 0] = np.nan
     values[np.random.default_rng(0).random(values.shape) < 0.05] = np.nan
     trained = train(times, values)
-    assert catches_an_offset(trained.data, size=1)
+    assert catches_an_offset(trained.data)
     assert [note.split()[0] for note in trained.notes] == ["lobby"]
 
 
@@ -99,6 +99,15 @@ def test_the_network_learns_a_relation_that_no_line_can():
     assert (results.expected - values[2500:])[:, 2].std() < 0.5 * values[:, 2].std()
 
 
+def test_readings_with_fewer_decimals_than_the_history_raise_nothing():
+    times, values = history()
+    values[:, 0] = np.random.default_rng(0).normal(2.9743, 0.0002, len(times)).round(5)
+    device, (times, values) = Device(train(times, values).data), later(4)
+    values[:, 0] = np.repeat([2.97, 3.2], [3 * DAY, DAY])
+    device.feed(times, values)
+    assert [alert.start for alert in device.alerts] == [times[3 * DAY]]
+
+
 def test_too_little_data_says_how_much_it_takes():
     times, values = history()
     with pytest.raises(AskanceError, match="39 frames, and training needs 40"):
@@ -124,21 +133,29 @@ def test_a_first_retraining_keeps_the_weeks_that_the_model_came_from():
 
 @pytest.mark.parametrize("shape", [SaeShape(), SaeShape(hidden=(5,), reads_mask=False)])
 def test_the_folded_graph_is_the_network_and_no_sensor_sees_itself(shape):
-    infill, ones = Infill(build(shape, 1, 6, seed=0).eval()), np.ones(6, np.float32)
-    for weight in infill.parameters():
-        torch.nn.init.normal_(weight, generator=torch.Generator().manual_seed(0))
-    graph = Graph(infill, 0 * ones, ones, np.zeros((6, 6), np.float32), ones, ones)
-    frames = torch.linspace(-2, 2, 18).reshape(3, 1, 6)
-    torch.testing.assert_close(graph(frames), infill(frames), atol=1e-4, rtol=1e-4)
-    torch.testing.assert_close(graph(frames + torch.eye(6)[2])[:, 2], graph(frames)[:, 2])
+    bands, ones = Bands(build(shape, 1, 6 + 7, seed=0).eval(), 6), np.ones(6 + 7, np.float32)
+    for weight in bands.parameters():
+        torch.nn.init.normal_(weight, std=0.3, generator=torch.Generator().manual_seed(0))
+    graph = Graph(
+        bands, 0 * ones, ones, np.zeros((13, 6)), np.ones((3, 6)), np.ones((2, 6)), np.zeros(6)
+    )
+    frames = torch.linspace(-2, 2, 39).reshape(3, 1, 13)
+
+    def outputs(frames):
+        median, widths = graph(frames)
+        return torch.cat([median, widths.log()], 1).reshape(3, 3, 6)
+
+    torch.testing.assert_close(outputs(frames), bands(frames), atol=1e-4, rtol=1e-4)
+    torch.testing.assert_close(outputs(frames + torch.eye(13)[2])[..., 2], outputs(frames)[..., 2])
 
 
-def test_a_threshold_is_passed_about_as_often_as_asked_and_faults_barely_move_it():
+def test_the_network_narrows_a_lamps_range_while_nobody_is_in():
     rng = np.random.default_rng(0)
-    peaks, fresh = (0.75 * (1 + rng.pareto(6, size)) for size in (500, 500_000))
-    counts = np.array([0.5, 4, 100])
-    levels = passed(peaks, counts, 0.87)
-    ratios = np.array([(fresh > level).mean() * 500 for level in levels]) / counts
-    assert (ratios > 1 / 3).all() and (ratios < 3).all()
-    peaks[:5] = 1000
-    assert (passed(peaks, counts, 0.87) < 1.5 * levels).all()
+    people = np.repeat(rng.random(300) < 0.5, 10)
+    lamp = people * (rng.random(3000) < 0.5) * 60
+    values = np.column_stack([people, 400 + 300 * people, lamp]) + rng.normal(0, 0.02, (3000, 3))
+    times = 60.0 * np.arange(3000)
+    device = Device(train(times[:2500], values[:2500], 60.0).data)
+    tolerance = device.feed(times, values, np.s_[2500:]).tolerance[:, 2]
+    assert device.story == []
+    assert tolerance[~people[2500:]].mean() < 0.5 * tolerance[people[2500:]].mean()

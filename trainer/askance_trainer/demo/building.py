@@ -52,7 +52,7 @@ def simulate(
     crowd = 1 + 0.1 * _wander(rng, len(day), 40)
     people = _lag(np.where(changed, 1.1 + 0.4 * working, working) * crowd, 5)
     outdoor = 5 - 3 * np.cos((hour - 3) / 24 * 2 * np.pi) + 1.5 * _wander(rng, len(day), 150)
-    setpoint = _lag(np.where(changed, 23.5, 18.5 + 2.5 * working), 8)
+    setpoint = _lag(np.where(changed, 21.5, 18.5 + 2.5 * working), 8)
     demand = _lag(setpoint - outdoor - 2 * people, 3)
     inside = setpoint + 0.5 * people + 0.06 * outdoor
     sun = np.clip(np.sin((hour - 7) / 10 * np.pi), 0, None) * (np.abs(hour - 12) < 5)

@@ -40,6 +40,13 @@ class Autoencoder(nn.Module, ABC):
     def decode(self, code: Tensor) -> Tensor:
         """The windows that (batch, latent) points stand for."""
 
+    def training_code(self, values: Tensor, mask: Tensor, done: Tensor) -> tuple[Tensor, Tensor]:
+        """The codes as training draws them, and the paper's penalties on them, for each window.
+
+        For a recipe with a loss of its own.
+        """
+        return self.encode(values, mask).mean, torch.zeros_like(done)
+
     @abstractmethod
     def objective(
         self, shown: Tensor, shown_mask: Tensor, target: Tensor, weight: Tensor, done: Tensor

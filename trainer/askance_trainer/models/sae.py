@@ -67,6 +67,10 @@ class Sae(Autoencoder):
     def decode(self, code: Tensor) -> Tensor:
         return self._rebuild(code, len(self.layers))
 
+    def training_code(self, values: Tensor, mask: Tensor, done: Tensor) -> tuple[Tensor, Tensor]:
+        activations = self._activations(values, mask, len(self.layers))
+        return activations[-1], self._with_sparsity(torch.zeros_like(done), activations)
+
     def objective(
         self, shown: Tensor, shown_mask: Tensor, target: Tensor, weight: Tensor, done: Tensor
     ) -> Tensor:

@@ -39,20 +39,25 @@ class Vrae(Autoencoder):
     def decode(self, code: Tensor) -> Tensor:
         return self._emit(code)[..., : self.channels]
 
+    def training_code(self, values: Tensor, mask: Tensor, done: Tensor) -> tuple[Tensor, Tensor]:
+        """A sample of the posterior; and an annealed KL term, plus L1."""
+        summary = self._summary(values, mask)
+        mean, spread = self._code(summary)
+        code = torch.addcmul(mean, spread, torch.randn_like(mean)) if self.training else mean
+        divergence = 0.5 * (mean.square() + spread.square() - 1) - spread.log()
+        annealed = self.shape.kl_weight * (done / self.shape.anneal).clamp(max=1)
+        penalty = annealed * divergence.sum() + self.shape.sparsity * summary.abs().sum()
+        return code, penalty / len(values)
+
     def objective(
         self, shown: Tensor, shown_mask: Tensor, target: Tensor, weight: Tensor, done: Tensor
     ) -> Tensor:
-        """The negative evidence lower bound of a window, with an annealed KL term, plus L1."""
-        summary = self._summary(shown, shown_mask)
-        mean, spread = self._code(summary)
-        code = torch.addcmul(mean, spread, torch.randn_like(mean)) if self.training else mean
+        """The negative evidence lower bound of a window."""
+        code, penalty = self.training_code(shown, shown_mask, done)
         expected, raw = self._emit(code).chunk(2, dim=-1)
         variance = softplus(raw) + FLOOR
         misfit = 0.5 * ((target - expected).square() / variance + (2 * math.pi * variance).log())
-        divergence = 0.5 * (mean.square() + spread.square() - 1) - spread.log()
-        annealed = self.shape.kl_weight * (done / self.shape.anneal).clamp(max=1)
-        total = (misfit * weight).sum() + annealed * divergence.sum()
-        return (total + self.shape.sparsity * summary.abs().sum()) / len(target)
+        return (misfit * weight).sum() / len(target) + penalty
 
     def _summary(self, values: Tensor, mask: Tensor) -> Tensor:
         """The two directions' final states, joined."""

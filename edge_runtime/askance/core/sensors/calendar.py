@@ -16,27 +16,38 @@ _MONDAY_S = 3 * DAY_S  # the epoch fell on a Thursday
 _LAST_S = 2.5e11  # `datetime` ends with the year 9999
 
 
+def _features() -> Array:
+    """For each slot: three harmonics of the time of day, and whether it is the weekend."""
+    days = np.arange(SLOTS)[:, None] / SLOTS_A_DAY
+    angles = 2 * np.pi * days * [1, 2, 3]
+    return np.hstack([np.sin(angles), np.cos(angles), days >= 5]).astype(np.float32)
+
+
+CALENDAR_FEATURES = _features()
+
+
 class Calendar:
     def __init__(self, zone: str | None) -> None:
         self._zone = timezone.utc if zone in (None, "UTC") else ZoneInfo(str(zone))
         # From when until when the zone's offset is known to be the same, and that offset.
         self._steady = (0.0, 0.0, 0.0)
 
-    def slot(self, time: float) -> int:
-        """From 0, which starts on Monday at midnight."""
+    def slots(self, times: Array) -> Array | slice:
+        """An index into a table of slots, of which the first starts on Monday at midnight."""
         start, end, offset = self._steady
-        if not start <= time < end:
-            offset = self._look_ahead(time)[2]
-        return int((time + offset + _MONDAY_S) // SLOT_S % SLOTS)
+        if len(times) == 1 and start <= (time := times.item()) < end:
+            slot = int((time + offset + _MONDAY_S) // SLOT_S % SLOTS)
+            return slice(slot, slot + 1)
+        return self.numbers(times)
 
-    def slots(self, times: Array) -> Array:
+    def numbers(self, times: Array) -> Array:
         first, last = float(times.min()), float(times.max())
         start, end, offset = self._steady
         if not start <= first <= last < end:
             start, end, offset = self._look_ahead(first)
         if last < end or first == last:
             return (np.floor((times + (offset + _MONDAY_S)) / SLOT_S) % SLOTS).astype(np.intp)
-        return np.concatenate([*map(self.slots, np.array_split(times, 2))])
+        return np.concatenate([*map(self.numbers, np.array_split(times, 2))])
 
     def _look_ahead(self, time: float) -> tuple[float, float, float]:
         offset = self._offset(time)

@@ -1,6 +1,5 @@
-"""What a model knows about a site, beside its graph."""
+"""What a model knows about a site, beside its graphs."""
 
-import math
 from dataclasses import dataclass, fields
 
 import msgspec
@@ -8,89 +7,67 @@ import numpy as np
 
 from askance.core.arrays import Array, Arrays
 from askance.core.errors import AskanceError
-from askance.core.model import Model
 from askance.core.sensors.calendar import DAY_S
-from askance.core.settings import WatchSettings
 
-# A sensor has two expectations: from the other sensors, and from the time of day and week alone.
-RELATION, ROUTINE = 0, 1
-# The kinds of evidence. FAST and SLOW each come once for each expectation.
-FAST, SLOW, STEP, JUMP, NOISE, STUCK = 0, 2, 4, 5, 6, 7
-EVIDENCE = 8
-# What `detection.watch_for` calls them, and the alerts that they raise.
-SIGNS = ("level", "routine", "drift", "routine_drift", "jump", "jump", "noisy", "stuck")
-# Their shares of the false-alarm budget. Steps and noise lie far out when they are faults, and
-# the limit of a stuck sensor is set apart.
-_SHARES = np.array([0.1, 0.25, 0.3, 0.1, 0.03, 0.15, 0.03, 0.0])
-RATES = np.geomspace(1e-10, 1, 101)  # a second
-
-DEFAULT_BUDGET = 1 / (7 * DAY_S)
 LARGEST = 1e15  # a reading beyond this is invalid: its square would not fit a float32
+# A reading is held against three expectations: from the other sensors and the calendar, from the
+# calendar alone, and the sensor's own recent level.
+RELATION, ROUTINE, OWN = range(3)
+EXPECTATIONS = 3
+QUARTERS = 4  # of a window, which moves on by one of them at a time
+
+_FEWEST_CYCLES = 12  # in a history: a high quantile needs about that many peaks
+_WINDOW_S = 4 * 3600
+_HOP_RANGE = 2, 30
 
 
 class Spans(msgspec.Struct, frozen=True):
     """Lengths in frames."""
 
-    fast: int  # the memory of the fast evidence
-    slow: int  # and of the slow evidence
-    baseline: int  # and of the baseline, which follows the seasons between retrainings
-    day: int  # a day, or a twelfth of the training data where that is less
-    window: int = 1  # what the graph reads
+    hop: int  # a quarter of a window
+    cycle: int  # between two calibrations: a day, or less while the history is short
+    steps: int = 1  # what the graph reads
+
+    @property
+    def window(self) -> int:
+        return QUARTERS * self.hop
+
+    @property
+    def long(self) -> int:
+        return QUARTERS * self.window
 
     @classmethod
-    def choose(cls, period_s: float, rows: int, window: int = 1) -> "Spans":
-        day = max(8, min(round(DAY_S / period_s), rows // 12))
-        slow = max(6, min(max(day // 6, min(day // 3, 12)), 120))
-        baseline = max(20 * slow, min(round(5 * DAY_S / period_s), rows, 100_000))
-        return cls(2 if period_s > 1000 else 3, slow, baseline, day, window)
+    def choose(cls, period_s: float, rows: int, steps: int = 1) -> "Spans":
+        cycle = min(DAY_S / period_s, rows / _FEWEST_CYCLES)
+        hop = int(np.clip(round(min(_WINDOW_S / period_s, cycle) / QUARTERS), *_HOP_RANGE))
+        return cls(hop, hop * max(QUARTERS, round(cycle / hop)), steps)
 
 
 @dataclass(frozen=True)
-class Habits:
-    """What it takes to weigh evidence. All is in the sensors' units; the last axis is theirs."""
+class Profile:
+    """All is in the sensors' units, and the last axis is the sensors'."""
 
     centre: Array
-    scale: Array
-    coupling: Array  # (sensors,): row i is how far the expectations move with sensor i
-    activity: Array  # (sensors,): row i is how much of the others' steps a step of i accounts for
+    scale: Array  # the standard deviation, with the tails trimmed
+    resolution: Array  # the least difference that means anything
+    bounds: Array  # (2,): what the sensor can read, as far as is known; else infinite
+    restless: Array  # 1 where the readings change so often that a long rest is a fault
+    binary: Array  # 1 where the sensor has only ever read one or two values
     pace: Array  # the root mean square of a frame's change
-    zigzag: Array  # the most that one reversal counts for as noise
-    reach: Array  # for how many frames one residual can speak
-
-
-@dataclass(frozen=True)
-class Profile(Habits):
-    tables: Array  # (slots, 2): added to the graph's output, and the routine
-    baseline: Array  # (2,): the mean residuals as training ended
-    precision: Array  # (sensors,): the inverse of their covariance, with a ridge
-    spread: Array  # (2,): of the residuals on held-out data
-    persistence: Array  # (2,): how many frames of residuals count as one independent one
-    tolerance: Array  # (2,): the residual that an ordinary reading stays within
+    slowness: Array  # how much of `scale` is left in means over a long window
+    silence: Array  # frames without a reading that make a sensor silent; infinite if never heard
+    # (slots, 3): what is added to the graph's median, the routine, and the routine's width
+    tables: Array
+    baseline: Array  # (EXPECTATIONS,): the mean residuals as training ended
+    precision: Array  # (sensors,): the inverse of the sensors' covariance, with a ridge
     misfit: Array  # a scalar: the mean misfit of held-out frames
-    usual: Array  # (EVIDENCE,): the peak of each evidence on a busy day; infinite where unused
-    lowest: Array  # zero for what rests at zero, such as a count or a valve; else minus infinity
-    silence: Array  # frames without a reading that make a sensor silent
-    # (EVIDENCE, RATES): the multiple of `usual` that some sensor or other passes at that rate
-    thresholds: Array
 
     @classmethod
-    def of(cls, model: Model) -> "Profile":
+    def of(cls, arrays: Arrays) -> "Profile":
         names = [field.name for field in fields(cls)]
-        if not model.arrays.keys() >= {*names}:
+        if not arrays.keys() >= {*names}:
             raise AskanceError("the model lacks the calibration of kind sensors")
-        return cls(*(model.arrays[name] for name in names))
+        return cls(*(arrays[name] for name in names))
 
     def arrays(self) -> Arrays:
         return {name: np.array(part, np.float32, order="C") for name, part in vars(self).items()}
-
-    def limits(self, settings: WatchSettings) -> Array:
-        """The size at which each evidence of each sensor raises an alert."""
-        watched = np.array([sign in settings.detection.watch_for for sign in SIGNS])
-        shares = _SHARES * (watched & np.isfinite(self.usual).any(1))
-        budget = settings.alerts.false_alarms or DEFAULT_BUDGET
-        rates = np.maximum(budget * shares / max(shares.sum(), 1e-9), RATES[0])
-        factors = [
-            np.interp(math.log(rate), np.log(RATES), row) / math.sqrt(settings.alerts.alertness)
-            for rate, row in zip(rates, self.thresholds, strict=True)
-        ]
-        return self.usual * np.where(watched, factors, np.inf)[:, None]

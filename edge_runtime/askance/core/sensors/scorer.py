@@ -1,148 +1,304 @@
-"""One model at work: expectations, evidence and surprise, with faulty sensors hidden."""
+"""One model at work: from frames to each sensor's surprise, with limits that follow the site."""
 
-import msgspec
+from collections.abc import Callable
+
 import numpy as np
 
 from askance.core.arrays import Array, State
-from askance.core.model import Model, Stream
+from askance.core.model import Stream
 from askance.core.sensors.calendar import Calendar
-from askance.core.sensors.evidence import Evidence
-from askance.core.sensors.profile import FAST, NOISE, RELATION, ROUTINE, SLOW, STEP, Profile, Spans
-from askance.core.sensors.standin import StandIn
-from askance.core.sensors.tape import BASELINE, CHANGE, UNANSWERED, Stretch
+from askance.core.sensors.calibration import CYCLES, Calibration
+from askance.core.sensors.evidence import Evidence, Measured, history_length, raise_peaks
+from askance.core.sensors.expectation import Expectation, Slots
+from askance.core.sensors.history import BELOW, MEDIAN, PRESENT, READING, FrameHistory
+from askance.core.sensors.model import SiteModel
+from askance.core.sensors.patterns import PatternMemory
+from askance.core.sensors.profile import EXPECTATIONS, RELATION
+from askance.core.sensors.statistics import STATISTICS, rows_where
 from askance.core.settings import WatchSettings
 
-INPUT = "frames"  # the graph's one input: (batch, window, sensors), in the sensors' own units
+# How much of a cycle's mean residual each baseline takes up. They follow the seasons between
+# retrainings, and the sensor's own level does so slowly, so that a slow emergency outruns it.
+_FOLLOWING = np.array([[0.5], [0.5], [0.15]], np.float32)
+_WILD = 4  # scales. No reading pulls a baseline harder than one this far out.
+_LEAST_HEARD = 0.1  # the share of a cycle in which a sensor must be read for the cycle to count
+_SEGMENT = 512  # the most frames that are scored together
+
+_SIDES = np.array([-1, 1], np.float32)[:, None, None]
+_SHAPE = rows_where(lambda statistic: statistic.span == "shape")
+_JOINT = [statistic.shared for statistic in STATISTICS].index(True)
+_highest = np.maximum.reduce
 
 
 class Scorer:
-    def __init__(self, model: Model, stream: Stream, settings: WatchSettings) -> None:
-        self.profile = profile = Profile.of(model)
-        self.spans = msgspec.convert(model.card.spec["spans"], Spans)
-        self.calendar = Calendar(model.card.stream.zone or stream.zone)
-        self.evidence = Evidence(self.spans, stream.period_s, profile)
-        self._network = model.network
-        window = np.tile(profile.centre, (1, self.spans.window, 1))
-        self._run_one, (output,) = model.network.bind({INPUT: window})
-        self._window, self._output = window[0], output[0]
-        self._model_limits = profile.limits(settings)
-        self.allow(np.zeros(()))
-        silent_s = settings.detection.silent_after_s
-        self.silence = profile.silence
-        if silent_s is not None:
-            frames = max(1.0, silent_s / stream.period_s)
-            self.silence = np.where(np.isinf(profile.silence), np.inf, frames)
-        self.hidden = np.zeros(len(profile.centre), bool)
-        self._stand_in: StandIn | None = None
-        self._anchor = profile.baseline[ROUTINE]  # the routine's baseline when the stand-in began
-        self.filters = self.evidence.filters
-        self.baseline = self.filters[BASELINE:UNANSWERED]
-        self.frame = self.evidence.tape.first  # the first of those that were last scored
-        self.shift(profile.baseline)
+    """Call `score` with up to `room` frames, and `commit` those that are to stand.
 
-    def allow(self, allowances: Array) -> None:
-        """Raise limits to what has been declared normal."""
-        self.limits = np.maximum(self._model_limits, allowances)
-        self._scales = (1 / self.limits).astype(np.float32)
-        # The model's own limits, as shares of these.
-        self._strict = np.ones_like(self.limits)
-        np.divide(self._model_limits, self.limits, self._strict, where=np.isfinite(self.limits))
+    When there is no room left, call `end_segment`.
+    """
 
-    def pardoned(self) -> Array:
-        """The sensors whose evidence in the last frame lies between the model's limits and ours."""
-        weighed = self.frame.weighed
-        return np.any(weighed >= self._strict, axis=0) & (weighed.max(0) < 1)
-
-    def score(self, values: Array, times: Array | float, unread: Array | None) -> Stretch:
-        """Weigh frames, shaped as `Evidence.load` takes them."""
-        stretch = self.evidence.load(values, times, unread)
-        single = isinstance(times, float)
-        slots = (
-            self.calendar.slot(times) if isinstance(times, float) else self.calendar.slots(times)
+    def __init__(
+        self,
+        model: SiteModel,
+        stream: Stream,
+        settings: WatchSettings,
+        slots: Callable[[Array], Slots] | None = None,
+    ) -> None:
+        self.profile, self.spans = profile, spans = model.profile, model.spans
+        self.room = min(_SEGMENT, spans.cycle)
+        self.history = FrameHistory(
+            profile.centre, history_length(spans), self.room, stream.period_s
         )
-        stretch.expected[...] = self.profile.tables[slots]
-        if self._stand_in is not None:
-            self._stand_in.replace(stretch.shown, stretch.routine)
-        if single:
-            self._window[...] = stretch.windows
-            self._run_one()
-            np.add(stretch.related, self._output, stretch.related)
-            if unread is not None:
-                self.evidence.allow_for_unread(stretch)
+        slots = slots or Calendar(model.zone or stream.zone).slots
+        self.expectation = Expectation(profile, model.predict, slots, spans.steps)
+        self.patterns = PatternMemory(model.encode, profile.scale, model.codes)
+        self.evidence = Evidence(self.history, profile, spans, self.patterns)
+        self.calibration = Calibration(
+            profile, model.peaks, settings, spans.cycle * stream.period_s
+        )
+        # Of this cycle; for a hidden sensor, since it was hidden.
+        self.peaks = np.zeros_like(self.calibration.limits)
+        self._cycle_frames = 0
+        self._sums = np.zeros((EXPECTATIONS + 1, len(profile.centre)))  # residuals, and their count
+        self._spoilt = np.zeros(len(profile.centre), bool)  # this cycle teaches nothing of these
+        self._tallied = 0  # frames of the stream that are in `peaks` and `_sums`
+        # Whether the latest windows still hold what sensors did to the others before being hidden.
+        self.is_dragged = False
+        self._measured: list[Measured] = []
+        self._frozen, self._shape_counts = self._spoilt.copy(), ~self._spoilt
+        self.widen(1.0, self.peaks.copy())
+
+    def score(self, values: Array, times: Array) -> tuple[slice, Array, Array]:
+        """The block's rows in the history, each cell's surprise, and its part of the joint one."""
+        history = self.history
+        rows = history.write(values, times)
+        self.expectation.fill(history, rows, history.complete)
+        scores = self.evidence.frames(rows) * self._frame_scales
+        surprise = _highest(scores.reshape(-1, *values.shape))
+        self._measured = self.evidence.windows(rows)
+        np.maximum(surprise, self._over_windows(len(times)), out=surprise)
+        if not history.complete:
+            surprise *= history.channels[PRESENT, rows]
+        return rows, surprise, scores[1, _JOINT]
+
+    def commit(self, count: int) -> None:
+        for measured in self._measured:
+            if ended := int(measured.ended(count)):
+                self.evidence.latest[measured.statistics] = measured.values[:, ended - 1]
+                raise_peaks(self.peaks[:, measured.statistics], measured.values[:, :ended])
+                if measured.span == "shape":
+                    self.patterns.commit(ended, CYCLES)
+        if self._measured:
+            self._hold()
+        self.history.commit(count)
+        self._cycle_frames += count
+        self.room -= count
+
+    def tolerance(self, rows: slice) -> Array:
+        below, above = self.history.channels[BELOW:, rows] * self._relation_limits
+        return np.maximum(below, above)
+
+    def scores(self) -> Array:
+        """Each statistic of each sensor that was read in the last frame, in limits."""
+        last, latest = self.history.latest(1), self.evidence.latest
+        latest[self.evidence.of_frames] = self.evidence.frames(last)[:, 0]
+        return _highest(latest * self._scales) * self.history.channels[PRESENT, last]
+
+    def joint_score(self) -> Array:
+        """As `score` gave it for the last frame, but as of the last call of `scores`."""
+        return self.evidence.latest[_JOINT, None] * self._scales[1, _JOINT]
+
+    def beyond_calibration(self) -> Array:
+        """The sensors that would be surprising with no allowance, as of `scores`."""
+        strict = _SIDES / self._unallowed_limits()
+        return np.any(self.evidence.latest * strict >= 1, axis=(0, 1))
+
+    def tally(self) -> None:
+        """Bring `peaks` up to the last frame."""
+        rows = self.history.latest(self.history.count - self._tallied)
+        if rows.start < rows.stop:
+            raise_peaks(self.peaks[:, self.evidence.of_frames], self.evidence.frames(rows))
+            self._sums += self._residual_sums(rows, _WILD * self.profile.scale)
+        self._tallied = self.history.count
+
+    def end_segment(self) -> Array | None:
+        """If that ends a cycle too, calibrate, and return its peaks: NaN where it taught none."""
+        self.tally()
+        self.history.compact()
+        peaks = self._end_cycle() if self._cycle_frames >= self.spans.cycle else None
+        self.room = min(_SEGMENT, self.spans.cycle - self._cycle_frames)
+        return peaks
+
+    def widen(self, caution: float, allowances: Array) -> None:
+        """Limits are to be so many times the calibrated ones, and no less than the allowances."""
+        self._caution, self._allowances = caution, allowances
+        self._set_limits()
+
+    def hide(self, hidden: Array, suspect: Array, shape_counts: Array) -> None:
+        """From now on these sensors sway no expectation, and after `rescore` nor did they lately.
+
+        Neither they nor the `suspect` ones teach the baselines or the limits. Any fault changes a
+        window's shape for long after it has ended, so shapes are judged only where `shape_counts`.
+        """
+        newly = hidden & ~self.expectation.hidden
+        if (hidden != self.expectation.hidden).any():
+            self.expectation.hide(hidden)
+        self._frozen = hidden | suspect
+        self._spoilt |= self._frozen
+        self._shape_counts = shape_counts
+        self.is_dragged |= bool(newly.any())
+        self._set_scales()
+
+    def rescore(self) -> Array:
+        """Expect the latest frames anew, and return the peaks of the last two windows."""
+        history, peaks, self.is_dragged = self.history, np.zeros_like(self.peaks), False
+        if history.count:
+            self.expectation.fill(history, history.latest(history.keep - self.spans.steps), False)
+            rows = history.latest(2 * self.spans.window)
+            raise_peaks(peaks[:, self.evidence.of_frames], self.evidence.frames(rows))
+            for measured in self.evidence.windows(rows, only_residuals=True):
+                self.evidence.latest[measured.statistics] = measured.values[:, -1]
+                raise_peaks(peaks[:, measured.statistics], measured.values)
+            self._hold()
+        return peaks
+
+    def forget(self, sensors: list[int]) -> Array:
+        """Drop the evidence against sensors whose trouble is over, and return its peaks."""
+        self.tally()
+        peaks = self.peaks[..., sensors]
+        self.history.forget(sensors)
+        self.evidence.latest[:, sensors] = self.peaks[..., sensors] = 0
+        self._hold()
+        return peaks
+
+    def recentre(self, sensors: list[int]) -> Array:
+        """Show these sensors again, with the baselines moved to their latest readings.
+
+        The other sensors' expectations stay where they were. Returns how far the baselines moved.
+        """
+        self.tally()
+        rows, hidden = self.history.latest(self.spans.long), self.expectation.hidden.copy()
+        before = self._mean_residuals(rows)
+        hidden[sensors] = False
+        self.expectation.hide(hidden)
+        self.expectation.fill(self.history, rows, False)
+        after = self._mean_residuals(rows)
+        shift = after - before
+        shift[:, sensors] = after[:, sensors]
+        self.expectation.baseline += shift
+        self._spoilt[:] = True
+        return shift
+
+    def take_over(self, old: "Scorer") -> None:
+        """Go on from another model's scorer."""
+        old.tally()
+        self.history.restore(old.history.state())
+        self._tallied = self.history.count
+        self.evidence.latest[...], hidden = old.evidence.latest, old.expectation.hidden
+        self.peaks[..., hidden] = old.peaks[..., hidden]
+        self.hide(hidden, old._frozen, old._shape_counts)
+        if self.spans.cycle == old.spans.cycle:
+            # The device's peaks are of frames that no model had seen, and leave out whole cycles
+            # that held an alert. The memory still holds the faint beginning of each.
+            self.calibration.inherit(old.calibration, np.ones_like(hidden))
+            self._cycle_frames, self._spoilt = old._cycle_frames, old._spoilt.copy()
+            self.peaks, self.room = old.peaks, min(self.room, self.spans.cycle - old._cycle_frames)
+            self._sums[-1] = old._sums[-1]
         else:
-            stretch.related += self._network.run({INPUT: np.array(stretch.windows, order="C")})[0]
-        self.evidence.weigh(stretch, self._scales)
-        return stretch
+            self.calibration.inherit(old.calibration, self._frozen)
+        self._set_limits()
+        self.rescore()
+        if self.history.count and self._frozen.any():
+            # The new model knows nothing recent of these, so expect of them what the old one did.
+            count = min(self.spans.long, old.spans.long)
+            was, now = (s._mean_residuals(s.history.latest(count)) for s in (old, self))
+            self.expectation.baseline += (now - was) * self._frozen
+            self.rescore()
 
-    def expect(self, shown: Array, times: Array) -> Array:
-        """Both expectations of past frames, without the baseline: (frames, 2, sensors)."""
-        expected = self.profile.tables[self.calendar.slots(times)]
-        windows = windows_of(shown, self.spans.window)
-        expected[:, RELATION] += self._network.run({INPUT: np.array(windows, order="C")})[0]
-        return expected
+    def _over_windows(self, count: int) -> Array:
+        """Each cell's highest windowed score: the held one, until the block's own windows end."""
+        if not self._measured:
+            return self._held_highest
+        found = dict(self._held)
+        for measured in self._measured:
+            scores = measured.values * self._scales[:, measured.statistics, None]
+            scores = _highest(scores.reshape(-1, *scores.shape[2:]))
+            scores = np.concatenate([found[measured.span][None], scores])
+            found[measured.span] = scores[measured.ended(np.arange(1, count + 1))]
+        window, long, shape = found.values()
+        return np.maximum(np.maximum(window, long), shape)
 
-    def hide(self, hidden: Array) -> None:
-        """From now on these sensors sway no expectation, and their baselines stand still."""
-        if (hidden == self.hidden).all():
-            return
-        if self._stand_in is not None:
-            # While they were hidden, their usual level moved with the others'.
-            drift = self.baseline[ROUTINE] - self._anchor
-            moved = np.zeros_like(self.baseline)
-            moved[ROUTINE, self._stand_in.sensors] = drift @ self._stand_in.weights
-            self.shift(moved)
-        self._stand_in_for(hidden, self.baseline[ROUTINE].copy())
+    def _hold(self) -> None:
+        scores = _highest(self.evidence.latest * self._scales)
+        groups = self.evidence.groups.items()
+        self._held = {span: _highest(scores[statistics]) for span, (statistics, _) in groups}
+        self._held_highest = _highest(scores[self.evidence.of_frames.stop :])
 
-    def _stand_in_for(self, hidden: Array, anchor: Array) -> None:
-        self.hidden, self._anchor = hidden, anchor
-        self._stand_in = StandIn(hidden, self.profile.precision, anchor) if hidden.any() else None
-        self.evidence.freeze(hidden)
+    def _unallowed_limits(self) -> Array:
+        """Caution would blind a two-state sensor, such as one for leaks."""
+        return self.calibration.limits * np.where(self.profile.binary, 1, np.float32(self._caution))
 
-    def shift(self, by: Array) -> None:
-        """Move the baselines, and leave the evidence as it is."""
-        for lanes in (self.baseline, self.filters[FAST:SLOW], self.filters[SLOW:STEP]):
-            lanes += by
+    def _set_limits(self) -> None:
+        self.limits = np.maximum(self._unallowed_limits(), self._allowances)
+        self._frame_scales = (_SIDES / self.limits[:, self.evidence.of_frames])[:, :, None]
+        relation = self.limits[:, RELATION, None]
+        self._relation_limits = np.where(np.isinf(relation), STATISTICS[RELATION].floor, relation)
+        self._set_scales()
 
-    def excess(self, filters: Array) -> Array:
-        """How far the fast and the slow residuals lie from the baseline: (2, 2, sensors)."""
-        return filters[:STEP].reshape(2, 2, -1) - filters[BASELINE:UNANSWERED]
+    def _set_scales(self) -> None:
+        self._scales = _SIDES / self.limits
+        self._scales[:, _SHAPE] *= self._shape_counts
+        self._hold()
 
-    def acquit_others(self, sensors: list[int]) -> None:
-        """Take back what sensors that turn out to be faulty have added to the others' evidence."""
-        excess = self.excess(self.filters)[:, RELATION]
-        dragged = -excess[:, sensors] @ self.profile.coupling[sensors] * ~self.hidden
-        dragged[:, sensors] = 0
-        self.filters[FAST:STEP:2] -= dragged.clip(np.minimum(excess, 0), np.maximum(excess, 0))
+    def _end_cycle(self) -> Array:
+        hidden, heard = self.expectation.hidden, self._sums[-1]
+        ordinary = ~self._spoilt & (heard >= _LEAST_HEARD * self._cycle_frames)
+        means = self._sums[:-1] / np.maximum(heard, 1)
+        self.expectation.follow((_FOLLOWING * means * ordinary).astype(np.float32))
+        self.calibration.add(self.peaks, ordinary)
+        self.patterns.remember(ordinary, CYCLES)
+        peaks = np.where(ordinary, self.calibration.peaks[-1], np.nan)
+        self._cycle_frames, self._spoilt = 0, self._frozen.copy()
+        self.peaks[..., ~hidden] = self._sums[...] = 0
+        self._set_limits()
+        return peaks
 
-    def forget(self, sensors: list[int]) -> None:
-        """Drop the evidence against sensors whose alert has ended."""
-        for sensor in sensors:
-            filters = self.filters[:, sensor]
-            filters[FAST:SLOW] = filters[SLOW:STEP] = filters[BASELINE:UNANSWERED]
-            # Not the noise, or a noisy sensor would raise one brief alert for each of its jumps.
-            filters[STEP:NOISE] = self.evidence.tape.past[:, CHANGE, sensor] = 0
+    def _residual_sums(self, rows: slice, most: Array | float = np.inf) -> Array:
+        """In the sensors' units, and then how many readings they are of."""
+        block = self.history.channels[:, rows]
+        residuals = (block[READING] - block[MEDIAN:BELOW]) * block[PRESENT]
+        residuals = np.minimum(np.maximum(residuals, -most), most)
+        ones = np.ones(block.shape[1], np.float32)
+        return np.vstack([ones @ residuals, ones @ block[PRESENT]])
+
+    def _mean_residuals(self, rows: slice) -> Array:
+        sums = self._residual_sums(rows)
+        return sums[:-1] / np.maximum(sums[-1], 1)
 
     def state(self) -> State:
+        self.tally()
         return {
-            "past": self.evidence.tape.past.copy(),
-            "time": float(self.evidence.time),
-            "hidden": self.hidden,
-            "anchor": self._anchor,
+            "history": self.history.state(),
+            "patterns": self.patterns.state(),
+            "calibration": self.calibration.peaks.copy(),
+            "latest": self.evidence.latest.copy(),
+            "peaks": self.peaks.copy(),
+            "last_move": self.expectation.last_move.copy(),
+            "is_dragged": self.is_dragged,
+            "sums": self._sums.copy(),
+            "spoilt": self._spoilt.copy(),
+            "frames": [self._cycle_frames, self.room],
         }
 
     def restore(self, state: State) -> None:
-        past = self.evidence.tape.past
-        past[...] = state["past"][np.arange(-len(past), 0).clip(-len(state["past"]))]
-        self.evidence.restart(state["time"])
-        self._stand_in_for(state["hidden"], state["anchor"])
-
-    def rebase(self, by: Array) -> None:
-        """`shift`, for a change in the expectations themselves."""
-        self.shift(by)
-        self._stand_in_for(self.hidden, self._anchor + by[ROUTINE])
-
-
-def windows_of(frames: Array, window: int) -> Array:
-    """For each frame, a view of the frames that end with it. The first is repeated as needed."""
-    padded = np.concatenate([frames[:1].repeat(window - 1, 0), frames]) if window > 1 else frames
-    return np.lib.stride_tricks.sliding_window_view(padded, window, axis=0).swapaxes(1, 2)
+        """What the same model saved. Call it after `hide`."""
+        self.history.restore(state["history"])
+        self.rescore()
+        self.is_dragged = state["is_dragged"]
+        self.history.restore(state["history"])  # the residuals as they were, under older baselines
+        self.expectation.last_move = state["last_move"] * ~self.expectation.hidden
+        self.patterns.restore(state["patterns"])
+        self.calibration.restore(state["calibration"])
+        self.evidence.latest[...], self.peaks[...] = state["latest"], state["peaks"]
+        self._sums[...], self._spoilt = state["sums"], state["spoilt"] | self._frozen
+        (self._cycle_frames, self.room), self._tallied = state["frames"], self.history.count
+        self._set_limits()

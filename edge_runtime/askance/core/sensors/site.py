@@ -2,17 +2,16 @@
 
 import numpy as np
 
-from askance.core.events import Alert
+from askance.core.alerts import AlertBook, Cause
 from askance.core.model import Stream
-from askance.core.sensors.blame import finding
-from askance.core.sensors.custody import Custody
-from askance.core.sensors.docket import Docket
-from askance.core.sensors.episode import QUIET_KINDS, Episode
-from askance.core.sensors.journal import EXPECTED, READ, Journal
-from askance.core.sensors.pardon import Pardons
+from askance.core.sensors.allowances import Allowances
+from askance.core.sensors.calibration import budget_of
+from askance.core.sensors.history import RESIDUAL
+from askance.core.sensors.incidents import Incident, Incidents, Member
 from askance.core.sensors.profile import RELATION
-from askance.core.sensors.recall import Recall
 from askance.core.sensors.scorer import Scorer
+from askance.core.sensors.silence import Silence
+from askance.core.sensors.training_buffer import TrainingBuffer
 from askance.core.settings import WatchSettings
 
 
@@ -20,67 +19,61 @@ class Site:
     scorer: Scorer  # from the first model on
 
     def __init__(self, stream: Stream, settings: WatchSettings) -> None:
-        self.names, self.period_s = stream.sensors, stream.period_s
-        self.docket = Docket(len(self.names), settings.detection.adopt_after_s / stream.period_s)
-        self.journal = Journal(len(self.names))
-        self.custody = Custody(len(self.names))
-        self.recall = Recall(stream, settings)
-        self.pardons = Pardons()
-        self.excused = np.zeros(len(self.names), bool)  # hidden, although in no alert
+        self.stream = stream
+        self.adopt_after = settings.detection.adopt_after_s / stream.period_s  # in frames
+        self.budget = budget_of(settings)
+        self.book = AlertBook()
+        self.incidents = Incidents(
+            len(stream.sensors), stream.period_s, settings.detection.clear_after_s
+        )
+        self.silence = Silence(stream, self.book)
+        self.allowances = Allowances(self.budget)
+        self.buffer = TrainingBuffer(stream, settings)
+        self.excused = np.zeros(len(stream.sensors), bool)  # hidden, although in no alert
+        self.remembered = 0  # frames of the scorer's history that the buffer has had
+        self.alarm = False
 
     def remember(self) -> None:
-        """Pass the journal's new frames on to the memory and its quarantine."""
-        fresh = self.journal.take()
-        frames, times = self.journal.frames[fresh], self.journal.times[fresh]
-        if len(frames):
-            profile = self.scorer.profile
-            errors = frames[:, READ] - frames[:, EXPECTED][:, RELATION]
-            errors /= profile.spread[RELATION] * profile.misfit
-            free, held = self.custody.free(fresh), self.custody.held(fresh)
-            self.recall.take(frames[:, READ], times, errors, free, held)
-        self.custody.start_over(self.docket.faults)
+        """Pass the new frames on to the training buffer. Call it before an incident changes."""
+        history = self.scorer.history
+        rows, self.remembered = history.latest(history.count - self.remembered), history.count
+        if rows.start < rows.stop:
+            errors = history.channels[RESIDUAL + RELATION, rows] / self.scorer.profile.misfit
+            readings, binary = history.readings(rows), self.scorer.profile.binary > 0
+            self.buffer.take(readings, history.times[rows], errors, self.incidents.open, binary)
 
-    def withhold(self, episode: Episode, sensors: list[int], time: float, back: int) -> None:
-        """Keep these sensors out of the memory, from `back` frames before the one at `time`."""
-        journal = self.journal
-        self.custody.hold(episode, sensors, max(journal.taken, journal.next - back))
-        if back > journal.next - journal.taken:
-            self.recall.withhold(episode, sensors, time - (back + 0.5) * self.period_s)
+    def hide_troubled(self) -> None:
+        """Call it after an incident or a silence has changed."""
+        self.incidents.refresh()
+        self.scorer.expectation.take_back(self.incidents.suspect)
+        hidden = self.incidents.troubled | self.silence.silent | self.excused
+        shape_counts = ~hidden
+        for incident in self.incidents.open:
+            for member in incident.active:
+                shape_counts[member.sensor] = member.description.kind == "pattern"
+        self.scorer.hide(hidden, self.incidents.suspect, shape_counts)
+        self.alarm = any(not incident.accepted for incident in self.incidents.open)
 
-    def hide_faulty(self) -> None:
-        self.docket.refresh()
-        self.scorer.hide(self.docket.hidden() | self.excused)
+    def apply_allowances(self) -> None:
+        self.scorer.widen(self.allowances.caution, self.allowances.limits(self.scorer.limits.shape))
 
-    def excuse(self) -> bool:
-        """Hide the sensors that only a pardon keeps out of alert: they still drag the others."""
-        if not self.pardons.granted:
-            return False
-        sensors = self.scorer.pardoned() & ~self.scorer.hidden
-        if not sensors.any():
-            return False
-        self.excused |= sensors
-        self.scorer.acquit_others(np.flatnonzero(sensors).tolist())
-        self.hide_faulty()
-        return True
+    def release(self, members: list[Member]) -> None:
+        """Their trouble is over, and no window is to hold it against them."""
+        peaks = self.scorer.forget([member.sensor for member in members])
+        for place, member in enumerate(members):
+            member.active, member.peaks = False, peaks[..., place].tolist()
 
-    def review_pardons(self, time: float) -> None:
-        if self.pardons.expire(time):
-            self.apply_pardons()
-        if self.excused.any():
-            self.excused[:] = False
-            self.hide_faulty()
+    def report(self, incident: Incident, announce: bool) -> None:
+        """Bring an incident's alert up to date. A change of severity is always announced."""
+        alert, fields = self.book.active[incident.id].alert, incident.summary()
+        if incident.is_site_wide(len(self.stream.sensors)):
+            fields["kind"] = "site"
+        self.book.update(incident.id, announce or fields["severity"] != alert.severity, **fields)
 
-    def apply_pardons(self) -> None:
-        self.scorer.allow(self.pardons.allowances(self.scorer.limits.shape))
-
-    def as_of_now(self, episode: Episode) -> Alert:
-        self.docket.update_peak(episode)
-        rows = self.journal.latest(1)
-        if not len(rows):
-            return episode.alert(episode.start + episode.age * self.period_s)
-        entry, findings = self.journal.frames[rows[0]], []
-        for member in episode.members:
-            now = finding(self.scorer, member.finding.name, member.sensor, member.lane, entry)
-            unread = now.observed is None and episode.kind not in QUIET_KINDS
-            findings.append(member.finding if unread else now)
-        return episode.alert(float(self.journal.times[rows[0]]), findings)
+    def end(self, incident: Incident, cause: Cause, time: float) -> None:
+        for member in incident.members:
+            member.active = False
+        self.report(incident, announce=False)
+        self.book.apply(incident.id, cause, time)
+        self.incidents.open.remove(incident)
+        self.incidents.ended.append(incident)

@@ -1,7 +1,6 @@
 """The watcher of kind `sensors`."""
 
-import math
-
+import msgspec
 import numpy as np
 
 from askance.core.arrays import Array, Arrays, State
@@ -9,172 +8,187 @@ from askance.core.errors import AskanceError
 from askance.core.events import Alert, Event, Verdict
 from askance.core.model import Model, Stream
 from askance.core.results import Result, Results
-from askance.core.sensors.adoption import adopt, call_fault, call_normal, change_scorer
-from askance.core.sensors.alarms import change_silence, end_alert, raise_alerts
-from askance.core.sensors.episode import Episode
-from askance.core.sensors.journal import LENGTH
+from askance.core.sensors.adoption import call_fault, call_normal
+from askance.core.sensors.alerting import attend, raise_again
+from askance.core.sensors.angles import angle_mask, around
+from askance.core.sensors.calibration import GROSS
+from askance.core.sensors.history import MEDIAN, PRESENT
+from askance.core.sensors.migration import migrate_state, site_model
 from askance.core.sensors.profile import RELATION
 from askance.core.sensors.scorer import Scorer
 from askance.core.sensors.site import Site
-from askance.core.sensors.tape import Stretch
 from askance.core.settings import WatchSettings
 from askance.core.watcher import Watcher
 
-_STATE_VERSION = 1
-_CAUTIOUS = 32  # frames weighed together after an event
+_STATE_VERSION = 2
+_CAUTIOUS = 64  # frames scored together after an event, since events come in clusters
+# How many frames were taken; whether the last is in alarm; and their scores, surprise, expected
+# values and tolerances.
+_Taken = tuple[int, bool, Array, Array, Array, Array]
 _highest = np.maximum.reduce
-# How many frames were taken; their alarm, surprise and expectations; and their events.
-_Taken = tuple[int, bool, Array, Array, list[Event]]
 
 
 class SensorWatcher(Watcher):
-    """Frames are weighed in stretches. One that changes an alert cuts its stretch short."""
+    """Frames are scored in blocks, and one frame is a block of one.
+
+    A frame that needs attention cuts its block short, since hiding a sensor changes what follows.
+    """
 
     def __init__(self, stream: Stream, settings: WatchSettings, model: Model | None = None) -> None:
+        if model is not None:  # a recording or a program may know less of its sensors
+            known = model.card.stream
+            kinds, units = known.kinds | stream.kinds, known.units | stream.units
+            stream = msgspec.structs.replace(stream, kinds=kinds, units=units)
         self.stream, self.model = stream, None
         self._settings = settings
         self._site = Site(stream, settings)
+        self._angles = angle_mask(stream)
+        self._time = np.zeros(1)
         if model is not None:
             self.swap(model)
 
     def feed(self, values: Array, times: Array, unread: Array | None = None) -> Results:
         results = Results.unassessed(np.array(times, float))
+        if unread is not None:
+            values = np.where(unread, np.nan, values)
         if self.model is None:
-            seen = values if unread is None else np.where(unread, np.nan, values)
-            self._site.recall.collect(seen, results.times)
+            self._site.buffer.collect(values, results.times)
             return results
-        surprise, expected, tolerance = np.empty((3, *values.shape), np.float32)
-        results.surprise, results.expected, results.tolerance = surprise, expected, tolerance
-        tolerance[...] = self._tolerance
-        start, wish, most = 0, 1, self._site.scorer.evidence.tape.most
+        tables = np.empty((3, *values.shape), np.float32)
+        results.surprise, results.expected, results.tolerance = tables
+        site, start, size = self._site, 0, len(times)
         while start < len(times):
-            size = min(wish, most, len(times) - start, LENGTH - self._site.journal.next)
-            rows = slice(start, start + size)
-            if size == 1 or unread is not None:
-                skipped = unread[start] if unread is not None and unread[start].any() else None
-                taken = self._take_one(values[start], results.times.item(start), skipped)
-            else:
-                taken = self._take_many(values[rows], results.times[rows])
-            count, alarm, found, hoped, events = taken
+            rows, alarm = slice(start, start + min(size, site.scorer.room)), site.alarm
+            count, last_alarm, scores, *cells = self._take(
+                values[rows], results.times[rows], None if unread is None else unread[rows]
+            )
             rows = slice(start, start + count)
-            surprise[rows], expected[rows], results.alarms[rows] = found, hoped, alarm
-            results.events += events
-            start += count
-            # What was weighed beyond an event is wasted, and events come in clusters.
-            if count < size and not events:
-                wish = 1
-            else:
-                wish = _CAUTIOUS if events else min(2 * max(wish, _CAUTIOUS), most)
-        np.fmax.reduce(surprise, 1, out=results.scores, dtype=float)
+            results.scores[rows], results.alarms[rows] = scores, alarm
+            tables[0, rows], tables[1, rows], tables[2, rows] = cells
+            start, results.alarms[rows.stop - 1] = rows.stop, last_alarm
+            size = _CAUTIOUS if site.book.events else len(times)
+            results.events += site.book.take_events()
         return results
 
     def push(self, values: Array, time: float) -> Result:
         if self.model is None:
             return super().push(values, time)
-        _, alarm, surprise, expected, events = self._take_one(values, float(time), None)
-        score = surprise.item(surprise.argmax())
-        if math.isnan(score):
-            score = float(np.fmax.reduce(surprise))
-        return Result(time, score, alarm, events, surprise, expected, self._tolerance)
+        self._time[0] = time
+        _, alarm, scores, surprise, expected, tolerance = self._take(values[None], self._time, None)
+        events = self._site.book.take_events()
+        return Result(time, scores.item(), alarm, events, surprise[0], expected[0], tolerance[0])
 
-    def _take_one(self, values: Array, time: float, unread: Array | None) -> _Taken:
-        site, docket = self._site, self._site.docket
-        events: list[Event] = []
-        while True:
-            frame = site.scorer.score(values, time, unread)
-            surprise = _highest(frame.weighed, 0)
-            watched = surprise * docket.watched if docket.faults else surprise
-            if (docket.any_quiet or frame.missing is not None) and self._stirring(frame).any():
-                events += change_silence(site, values, time)
-            elif watched.item(watched.argmax()) >= 1:
-                events += raise_alerts(site, time)
-            else:
-                break
-        alarm = bool(docket.faults)
-        over = docket.follow(frame, 1)[1] if alarm else None
-        expected = frame.related + frame.baseline
-        if frame.missing is not None:
-            surprise[frame.missing] = np.nan
-        site.journal.write(frame.entry, time, frame.missing)
-        site.scorer.evidence.commit(frame, 1, time)
-        if over or site.journal.next == LENGTH:
-            events += self._conclude(over or [], time)
-        return 1, alarm, surprise, expected, events
-
-    def _take_many(self, values: Array, times: Array) -> _Taken:
-        """The frames before the first that raises an alert, up to the first that ends one."""
-        site, docket = self._site, self._site.docket
-        stretch = site.scorer.score(values, times, None)
-        surprise = _highest(stretch.weighed, 1)
-        eventful = ((surprise * docket.watched >= 1) | self._stirring(stretch)).ravel()
-        first = int(eventful.argmax())
-        count = first // values.shape[1] if eventful[first] else len(times)
-        if not count:
-            return 0, False, surprise[:0], surprise[:0], []
-        alarm = bool(docket.faults)
-        count, over = docket.follow(stretch, count) if alarm else (count, [])
-        surprise, expected = surprise[:count], stretch.related[:count] + stretch.baseline[:count]
-        missing = None if stretch.missing is None else stretch.missing[:count]
-        if missing is not None:
-            surprise[missing] = np.nan
-        time = times.item(count - 1)
-        site.journal.write(stretch.entry[:count], times[:count], missing)
-        site.scorer.evidence.commit(stretch, count, time)
-        return count, alarm, surprise, expected, self._conclude(over, time)
-
-    def _stirring(self, stretch: Stretch) -> Array:
-        """The cells in which a sensor falls silent, or speaks again."""
-        docket = self._site.docket
-        if stretch.missing is None:
-            return docket.quiet
-        silent = stretch.unanswered >= self._site.scorer.silence
-        return np.where(docket.quiet, ~stretch.missing, silent) if docket.any_quiet else silent
-
-    def _conclude(self, over: list[tuple[Episode, str]], time: float) -> list[Event]:
+    def _take(self, values: Array, times: Array, unread: Array | None) -> _Taken:
+        """Score a block, and take its frames up to the first that needs attention."""
         site = self._site
-        events: list[Event] = []
-        for episode, outcome in over:
-            if outcome == "adopted":
-                events += adopt(site, episode, time)
-            else:
-                events.append(end_alert(site, episode, time, outcome))
-        if site.journal.next == LENGTH:
-            site.remember()
-            site.review_pardons(time)
-        return events
+        scorer, incidents, history = site.scorer, site.incidents, site.scorer.history
+        if self._angles is not None:
+            values = around(values, scorer.profile.centre, self._angles)
+        rows, surprise, joint = scorer.score(values, times)
+        count, due = len(times), False
+        pressure = _highest(surprise / incidents.triggers if incidents.open else surprise, 1)
+        if pressure.item(pressure.argmax()) >= 1:
+            count, due = int((pressure >= 1).argmax()) + 1, True
+        has_gaps = not (history.complete and site.silence.is_idle)
+        if has_gaps or incidents.open:
+            present = history.channels[PRESENT, rows]
+            silence_at = site.silence.first_change(present, unread) if has_gaps else len(times)
+            if silence_at + 1 < count:
+                count, due = silence_at + 1, False
+            if incidents.open:
+                done, is_due = incidents.follow(surprise[:count], present, history.count)
+                count, due = done, is_due or (due and done == count)
+            surprise, joint = surprise[:count], joint[:count]
+        elif due:
+            surprise, joint = surprise[:count], joint[:count]
+        rows = slice(rows.start, rows.start + count)
+        if incidents.open:
+            scores = self._scores(surprise, joint, incidents.troubled)
+        else:  # only the last frame can have a sensor beyond its limit, and that is scored again
+            scores = _highest(joint, 1)
+        expected, tolerance = (
+            history.channels[MEDIAN + RELATION, rows].copy(),
+            scorer.tolerance(rows),
+        )
+        alarm = site.alarm
+        scorer.commit(count)
+        if has_gaps:
+            site.silence.commit(count)
+            if silence_at < count:
+                site.silence.update(values[silence_at], times.item(silence_at))
+                site.hide_troubled()
+        if due:
+            troubled = incidents.troubled.copy()
+            surprise[-1] = attend(site, times.item(count - 1))
+            scores[-1:] = self._scores(surprise[-1:], scorer.joint_score(), troubled)
+            expected[-1] = history.channels[MEDIAN + RELATION, history.end - 1]
+        if has_gaps:
+            missing = present[:count] == 0
+            surprise[missing], scores[missing.all(1)] = np.nan, np.nan
+        if not scorer.room:
+            self._end_segment(times.item(count - 1))
+        return count, alarm or site.alarm, scores, surprise, expected, tolerance
+
+    def _scores(self, surprise: Array, joint: Array, troubled: Array) -> Array:
+        """The site's joint surprise, or a sensor's own where that raises an alert or is gross."""
+        single = _highest(surprise / np.where(troubled, np.float32(GROSS), 1), 1)
+        return np.maximum(_highest(joint, 1), single * (single >= 1))
+
+    def _end_segment(self, time: float) -> None:
+        site = self._site
+        site.remember()
+        site.scorer.end_segment()
+        if site.allowances.expire(time):
+            site.apply_allowances()
+        if site.excused.any():
+            site.excused[:] = False
+            site.hide_troubled()
 
     def open_alerts(self) -> list[Alert]:
-        episodes = [episode for episode in self._site.docket.open if not episode.muted]
-        if self.model is None:
-            return [episode.alert(episode.start) for episode in episodes]
-        return [self._site.as_of_now(episode) for episode in episodes]
+        for incident in self._site.incidents.open:
+            self._site.book.update(incident.id, peak=incident.peak)
+        return self._site.book.open_alerts()
 
     def verdict(self, alert_id: str, verdict: Verdict, time: float) -> list[Event]:
-        episode = self._site.docket.find(alert_id)
+        site = self._site
+        site.book.check_known(alert_id)
         if self.model is None:
             raise AskanceError(f"alert {alert_id!r} cannot be judged until there is a model")
-        return (call_normal if verdict == "normal" else call_fault)(self._site, episode, time)
+        incident = site.incidents.find(alert_id)
+        if incident is None:
+            site.silence.judge(alert_id, verdict, time)
+        elif verdict == "normal":
+            call_normal(site, incident, time)
+        elif call_fault(site, incident, time):
+            raise_again(site, incident, time)
+        return site.book.take_events()
 
     def progress(self) -> float:
-        return 1.0 if self.model is not None else self._site.recall.adaptation.progress()
+        return 1.0 if self.model is not None else self._site.buffer.adaptation.progress()
 
     def retraining(self, time: float) -> str | None:
-        return self._site.recall.adaptation.trigger.due(time)
+        return self._site.buffer.adaptation.trigger.due(time)
 
     def examples(self) -> Arrays:
-        self._site.remember()
-        return self._site.recall.examples()
+        if self.model is not None:
+            self._site.remember()
+        return self._site.buffer.examples()
 
     def swap(self, model: Model) -> None:
         site = self._site
-        site.remember()
-        scorer = Scorer(model, self.stream, self._settings)
+        scorer = Scorer(site_model(model), self.stream, self._settings)
         if self.model is not None:
-            scorer.restore(site.scorer.state())
-        self.model, self._tolerance = model, scorer.profile.tolerance[RELATION].copy()
-        self._tolerance.flags.writeable = False
-        change_scorer(site, scorer)
-        site.recall.model_changed(model.card.examples)
+            site.remember()
+            scorer.take_over(site.scorer)
+        self.model, site.scorer = model, scorer
+        site.incidents.use(scorer.profile, scorer.spans)
+        site.silence.limits = scorer.profile.silence
+        if (silent_s := self._settings.detection.silent_after_s) is not None:
+            frames = max(1.0, silent_s / self.stream.period_s)
+            site.silence.limits = np.where(np.isinf(scorer.profile.silence), np.inf, frames)
+        site.apply_allowances()
+        site.hide_troubled()
+        site.buffer.model_changed(model.card.examples)
 
     def state(self) -> State:
         site = self._site
@@ -182,18 +196,23 @@ class SensorWatcher(Watcher):
             "version": _STATE_VERSION,
             "sensors": list(self.stream.sensors),
             "model": None if self.model is None else self.model.id,
-            "scorer": None if self.model is None else site.scorer.state(),
-            "docket": site.docket.state(),
-            "pardons": site.pardons.state(),
-            "recall": site.recall.state(),
+            "baseline": None if self.model is None else site.scorer.expectation.baseline.copy(),
+            "book": site.book.state(),
+            "incidents": site.incidents.state(),
+            "silence": site.silence.state(),
+            "allowances": site.allowances.state(),
+            "excused": site.excused.copy(),
+            "buffer": site.buffer.state(),
         }
 
     def memory(self) -> State:
-        self._site.remember()
+        site = self._site
+        if self.model is not None:
+            site.remember()
         return {
             "model": None if self.model is None else self.model.id,
-            "rows": self._site.recall.adaptation.memory.state(),
-            "journal": self._site.journal.state(),
+            "rows": site.buffer.adaptation.memory.state(),
+            "scorer": None if self.model is None else site.scorer.state(),
         }
 
     def restore(self, state: State, memory: State | None) -> None:
@@ -202,21 +221,28 @@ class SensorWatcher(Watcher):
         if tuple(state["sensors"]) != self.stream.sensors:
             raise AskanceError("the saved state is for other sensors")
         site = self._site
-        site.docket.restore(state["docket"])
-        site.custody.start_over(site.docket.faults)
-        site.pardons.restore(state["pardons"])
-        site.recall.restore(state["recall"])
+        if state["version"] == 1:
+            profile = None if self.model is None else site.scorer.profile
+            state = migrate_state(state, self.stream, profile, site.adopt_after)
+        site.book.restore(state["book"])
+        site.incidents.restore(state["incidents"])
+        site.silence.restore(state["silence"])
+        site.allowances.restore(state["allowances"])
+        site.buffer.restore(state["buffer"])
+        site.excused[...] = state["excused"]
         if memory is not None:
-            site.recall.adaptation.memory.restore(memory["rows"])
+            site.buffer.adaptation.memory.restore(memory["rows"])
         if self.model is None:
             return
-        if state["scorer"] is not None:
-            site.scorer.restore(state["scorer"])
-            site.excused = site.scorer.hidden & ~site.docket.hidden()
-            if memory is not None and memory["model"] == state["model"]:
-                site.journal.restore(memory["journal"])
-        if state["model"] != self.model.id:
-            change_scorer(site, site.scorer)
-            site.recall.model_changed(self.model.card.examples)
-        site.apply_pardons()
-        site.hide_faulty()
+        if state["model"] == self.model.id:
+            site.scorer.expectation.baseline[...] = state["baseline"]
+        else:
+            site.buffer.model_changed(self.model.card.examples)
+        site.apply_allowances()
+        site.hide_troubled()
+        if memory is not None and memory["model"] == self.model.id and memory.get("scorer"):
+            site.scorer.restore(memory["scorer"])
+            site.remembered = site.scorer.history.count
+        site.incidents.refilling = (
+            site.scorer.spans.long if not site.remembered and site.incidents.open else 0
+        )

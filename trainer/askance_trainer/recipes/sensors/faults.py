@@ -18,7 +18,7 @@ _ALONG_TIME = [[0, 1, 0]] * 3
 
 def past_faults(frames: Frames, shown: Array) -> Array:
     """The cells in which one sensor alone was far off for half a day or more, and came back."""
-    slow, count = frames.spans.slow, shown.shape[1]
+    slow, count = frames.spans.window, shown.shape[1]
     if count < 3:
         return np.zeros(shown.shape, bool)
     sizes = _departures(frames, shown)
@@ -27,7 +27,7 @@ def past_faults(frames: Frames, shown: Array) -> Array:
     spells, _ = label(maximum_filter1d(gross, 2 * slow, 0), _ALONG_TIME)
     # Plant that is shut at weekends is not at fault, even in a history that holds only one.
     weekdays = spells[frames.slots < 5 * SLOTS_A_DAY].ravel()
-    faulty = np.bincount(weekdays, minlength=spells.max() + 1) > 2 * slow + frames.spans.day // 2
+    faulty = np.bincount(weekdays, minlength=spells.max() + 1) > 2 * slow + frames.spans.cycle // 2
     faulty[0] = faulty[spells[-1]] = False
     cells = faulty[spells]
     starts = np.diff((spells > 0).astype(int), axis=0, prepend=0) > 0
@@ -43,7 +43,7 @@ def _departures(frames: Frames, shown: Array) -> Array:
         expected = rough_fit(trimmed, present)[0]
         residuals = values - expected
         residuals -= quantile(residuals[sample], 0.5).astype(np.float32)
-        sizes = np.abs(smoothed(residuals, frames.spans.slow))
+        sizes = np.abs(smoothed(residuals, frames.spans.window))
         trimmed = np.where(sizes > quantile(sizes[sample], 1 - _MOST), values - residuals, values)
     spread = np.maximum(1.48 * quantile(np.abs(residuals[sample]), 0.5), 0.05)
     return sizes / spread

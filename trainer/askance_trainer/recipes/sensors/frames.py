@@ -9,17 +9,18 @@ import numpy as np
 
 from askance.core.arrays import Array, Arrays
 from askance.core.errors import AskanceError
+from askance.core.sensors.angles import angle_mask, around
 from askance.core.sensors.calendar import Calendar
+from askance.core.sensors.model import PAST_TIMES, PAST_VALUES
 from askance.core.sensors.profile import LARGEST, Profile, Spans
-from askance.core.sensors.recall import FEWEST, in_sample, memory_rows
+from askance.core.sensors.training_buffer import FEWEST, in_sample, memory_rows
 from askance.core.settings import WatchSettings
 from askance_trainer.recipes.job import Job
 from askance_trainer.recordings.recording import Recording
 
 FOLDS = 4
-# Beside its weights, a model keeps the last frames that it learned from.
-PAST_VALUES, PAST_TIMES = "past.values", "past.times"
 
+_HABIT = 3  # days with outliers that make them one of a sensor's ways
 _MOST_CELLS = 4_000_000
 _MOST_ROWS = 120_000
 
@@ -27,18 +28,18 @@ _MOST_ROWS = 120_000
 @dataclass(frozen=True)
 class Frames:
     values: Array  # NaN where missing
+    with_outliers: Array  # limits must know the habitual spikes that would only mislead a fit
     times: Array
     slots: Array
     spans: Spans
     centre: Array
     scale: Array
     current: int  # the first row since the last site-wide change
-    period_s: float
 
     @property
     def days(self) -> Array:
         """Each row's day, counted back so that the last one is whole."""
-        back = np.arange(len(self.times))[::-1] // self.spans.day
+        back = np.arange(len(self.times))[::-1] // self.spans.cycle
         return back[0] - back
 
     @property
@@ -50,7 +51,7 @@ class Frames:
     @property
     def absent(self) -> Array:
         """The sensors with no reading in the last two days."""
-        return np.all(np.isnan(self.values[-2 * self.spans.day :]), axis=0)
+        return np.all(np.isnan(self.values[-2 * self.spans.cycle :]), axis=0)
 
     @property
     def scarce(self) -> Array:
@@ -97,21 +98,29 @@ def gather(job: Job) -> tuple[Array, Array]:
         times = np.concatenate([old_times[older], times])
     if len(times) < FEWEST:
         raise AskanceError(f"too little data: {len(times)} frames, and training needs {FEWEST}")
+    if (angles := angle_mask(job.stream)) is not None:
+        usual = np.degrees(np.angle(np.nansum(np.exp(1j * np.radians(values)), 0))) % 360
+        if job.previous is not None:  # north must not turn from 0 into 360 between two models
+            usual = around(usual, job.previous.arrays["centre"], angles)
+        values = around(values, usual, angles)
     return values, times
 
 
-def prepare(job: Job, values: Array, times: Array, window: int) -> Frames:
-    spans = Spans.choose(job.stream.period_s, len(times), window)
+def prepare(job: Job, values: Array, times: Array, steps: int) -> Frames:
+    spans = Spans.choose(job.stream.period_s, len(times), steps)
     values, current = values.copy(), 0
     for onset in sorted(job.examples.get("changes", ())):
         first = int(np.count_nonzero(times < onset))
-        if current < first <= len(times) - spans.slow:
-            _bridge(values, first, 7 * spans.day)
+        if current < first <= len(times) - spans.window:
+            _bridge(values, first, 7 * spans.cycle)
             current = first
-    _drop_impossible(values, spans.day)
+    with_outliers = values.copy()
+    _drop_impossible(values, spans.cycle)
+    dropped = by_day(np.isnan(values) & ~np.isnan(with_outliers), spans.cycle)
+    with_outliers = np.where(np.any(dropped, axis=1).sum(0) >= _HABIT, with_outliers, values)
     centre, scale = _centre_and_scale(values)
-    slots = Calendar(job.stream.zone).slots(times)
-    return Frames(values, times, slots, spans, centre, scale, current, job.stream.period_s)
+    slots = Calendar(job.stream.zone).numbers(times)
+    return Frames(values, with_outliers, times, slots, spans, centre, scale, current)
 
 
 @contextmanager
@@ -150,7 +159,7 @@ def _bridge(values: Array, first: int, reach: int) -> None:
     How the sensors move together then still counts, though the days since the change are few.
     """
     after, before = values[first : first + reach], values[max(0, first - reach) : first]
-    values[:first] += np.nan_to_num(np.nanmean(after, 0) - np.nanmean(before, 0))
+    values[:first] += np.nan_to_num(quantile(after, 0.5) - quantile(before, 0.5))
 
 
 def _drop_impossible(values: Array, day: int) -> None:
@@ -167,6 +176,6 @@ def _centre_and_scale(values: Array) -> tuple[Array, Array]:
     spread = np.nanstd(np.clip(sample, quantile(sample, 0.02), quantile(sample, 0.98)), 0)
     scale = np.where(spread > 1e-6 * np.abs(centre), spread, np.nanstd(values, 0, dtype=float))
     # All that a constant sensor says of its scale is its value.
-    guess = np.maximum(0.02 * np.abs(centre), 0.25)
+    guess = np.maximum(0.02 * np.abs(centre), 0.1)
     scale = np.where(scale > np.maximum(1e-6 * np.abs(centre), 1e-12), scale, guess)
     return centre.astype(np.float32), scale.astype(np.float32)

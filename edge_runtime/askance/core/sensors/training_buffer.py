@@ -1,15 +1,15 @@
 """What a site's watcher keeps for the trainer, and when it asks for a new model."""
 
 import math
-from collections.abc import Iterable
 
 import numpy as np
 
 from askance.core.adaptation import Adaptation, Pace
+from askance.core.alerts import RECENT
 from askance.core.arrays import Array, Arrays, State
 from askance.core.model import Stream
 from askance.core.sensors.calendar import DAY_S
-from askance.core.sensors.episode import Episode, is_site_wide
+from askance.core.sensors.incidents import Incident
 from askance.core.sensors.profile import LARGEST
 from askance.core.settings import WatchSettings
 
@@ -31,14 +31,14 @@ def in_sample(positions: Array, share: float) -> Array:
     return positions // RUN * _GOLDEN % 1 < share
 
 
-class Recall:
+class TrainingBuffer:
     def __init__(self, stream: Stream, settings: WatchSettings) -> None:
         period_s, size = stream.period_s, memory_rows(stream)
         learn_for_s = settings.detection.learn_for_s
         enough = min(max(400, round(7 * DAY_S / period_s)), 2016)
         if learn_for_s is not None:
             enough = min(max(FEWEST, round(learn_for_s / period_s)), size)
-        pace = Pace(size, enough, span=256, cooldown_s=min(DAY_S, 1000 * period_s), creep=1.3)
+        pace = Pace(size, enough, span=256, cooldown_s=min(DAY_S, 1000 * period_s), creep=1.4)
         self.adaptation = Adaptation(
             len(stream.sensors),
             pace,
@@ -49,7 +49,8 @@ class Recall:
         self._size = self.adaptation.memory.capacity
         self._share = max(1 / 8, self._size * period_s / HORIZON_S)
         self._by_paper = settings.memory.policy == "paper"
-        self._seen = 0
+        self._width, self._seen = len(stream.sensors), 0
+        self._faults: list[str] = []  # the alerts that an operator called a fault
         self._changes: dict[str, float] = {}  # the onsets of adopted site-wide changes, by alert
         self._known = 0  # frames of the site as it is now, in the model or in the memory
         self._enough_again = math.inf
@@ -61,55 +62,65 @@ class Recall:
         self.adaptation.collect(np.where(usable, values, np.nan)[rows], times[rows])
 
     def take(
-        self,
-        rows: Array,
-        times: Array,
-        errors: Array,
-        free: Array,
-        held: Iterable[tuple[Episode, Array]],
+        self, rows: Array, times: Array, errors: Array, incidents: list[Incident], binary: Array
     ) -> None:
-        """`errors` are in units of their usual size. `free` and `held` are as `Custody` has them.
+        """`errors` are in units of their usual size, and `incidents` were open in all these rows.
 
         The sensors in no alert are remembered as ever, so that a lasting fault does not keep the
-        seasons out. During a site-wide change nothing is.
+        seasons out.
         """
+        errors = np.where(np.isnan(rows), np.nan, errors)
         if self._by_paper:
             self.adaptation.ordinary(rows, times, misfit(errors))
             return
-        sound = np.where(free, rows, np.nan)
-        kept = ~np.isnan(sound).all(1)
-        for episode, cells in held:
-            during = cells.any(1)
-            if not episode.confirmed:
-                suspect, place = sound[during], np.s_[:, episode.sensors]
-                suspect[place] = np.where(cells, rows[place], sound[place])[during]
-                self.adaptation.memory.quarantine(suspect, times[during], episode.id)
-            if is_site_wide(len(episode.members), rows.shape[1]):
-                kept &= ~during
+        sound, memory = rows.copy(), self.adaptation.memory
+        for incident in incidents:
+            sensors = incident.sensors + incident.neighbours
+            sound[:, sensors] = errors[:, sensors] = np.nan
+        for incident in incidents:
+            if incident.id not in self._faults:
+                suspect, sensors = (
+                    sound.copy(),
+                    [s for s in incident.sensors + incident.neighbours if not binary[s]],
+                )
+                suspect[:, sensors] = rows[:, sensors]
+                memory.quarantine(suspect, times, incident.id)
+            if incident.accepted:
+                memory.adopt(incident.id)
         positions = self._seen + np.arange(len(rows))
         self._seen += len(rows)
-        kept &= (positions < self._size) | in_sample(positions, self._share)
-        misfits = misfit(np.where(free, errors, np.nan))
-        self.adaptation.ordinary(sound[kept], times[kept], misfits[kept])
+        kept = ~np.isnan(sound).all(1) & (
+            (positions < self._size) | in_sample(positions, self._share)
+        )
+        self.adaptation.ordinary(sound[kept], times[kept], misfit(errors)[kept])
         self._known += int(kept.sum())
         if self._known >= self._enough_again:
             self._enough_again = math.inf
             self.adaptation.trigger.ask("there is twice the data that the model learned from")
 
-    def withhold(self, episode: Episode, sensors: list[int], since: float) -> None:
+    def withhold(
+        self, incident: Incident, sensors: list[int], since: float, learnable: bool
+    ) -> None:
         """A fault is noticed after it began: take its beginning back out of the memory."""
-        self.adaptation.memory.withhold(sensors, since, None if episode.confirmed else episode.id)
+        learnable &= incident.id not in self._faults
+        self.adaptation.memory.withhold(sensors, since, incident.id if learnable else None)
 
-    def adopt(self, episode: Episode, reason: str, wide: bool) -> None:
-        self.adaptation.adopt(episode.id, reason)
-        if wide:
-            recent = {k: t for k, t in self._changes.items() if episode.onset - t < 2 * HORIZON_S}
-            self._changes = {**recent, episode.id: episode.onset}
-            self._known = episode.age
+    def adopt(self, incident: Incident, reason: str, moved: bool = False) -> None:
+        """`moved` is for a change that goes on, unlike an event that has passed."""
+        self._faults = [fault for fault in self._faults if fault != incident.id]
+        self.adaptation.adopt(incident.id, reason)
+        if moved:
+            self.adaptation.trigger.insist(reason)
+            onset = incident.summary()["since"]
+            recent = {k: t for k, t in self._changes.items() if onset - t < 2 * HORIZON_S}
+            if incident.is_site_wide(self._width):
+                self._changes, self._known = {**recent, incident.id: onset}, incident.age
 
-    def reject(self, episode: Episode) -> None:
-        self.adaptation.reject(episode.id)
-        self._changes.pop(episode.id, None)
+    def reject(self, incident: Incident, for_good: bool = False) -> None:
+        self.adaptation.reject(incident.id)
+        self._changes.pop(incident.id, None)
+        if for_good:
+            self._faults = [*self._faults[1 - RECENT :], incident.id]
 
     def model_changed(self, examples: int) -> None:
         """A model made from little data is outgrown when there is twice as much."""
@@ -125,12 +136,13 @@ class Recall:
         return {
             "trigger": self.adaptation.trigger.state(),
             "changes": dict(self._changes),
+            "faults": [*self._faults],
             "counts": [self._seen, self._known, self._enough_again],
         }
 
     def restore(self, state: State) -> None:
         self.adaptation.trigger.restore(state["trigger"])
-        self._changes = dict(state["changes"])
+        self._changes, self._faults = dict(state["changes"]), [*state["faults"]]
         self._seen, self._known, self._enough_again = state["counts"]
 
 
