@@ -27,6 +27,10 @@ class Webhook(ThreadingHTTPServer):
     def titles(self):
         return [message["title"] for message in self.messages]
 
+    @property
+    def bodies(self):
+        return [message["message"] for message in self.messages]
+
 
 class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
@@ -62,6 +66,10 @@ class Mailbox:
     @property
     def titles(self):
         return [message["Subject"] for message in self.messages]
+
+    @property
+    def bodies(self):
+        return [message.get_body(["plain"]).get_content() for message in self.messages]
 
     async def handle_DATA(self, server, session, envelope):
         message = email.message_from_bytes(envelope.content, policy=email.policy.default)

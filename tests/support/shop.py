@@ -131,6 +131,6 @@ def export_history(path, times, states, rows):
             if row == 0 or values[row] != values[row - 1]:
                 value = values[row].item()
                 state = ("on" if value else "off") if values.dtype == bool else f"{value:.10g}"
-                stamp = datetime.fromtimestamp(times[row] + 10, timezone.utc)
-                lines.append(f"{entity},{state},{stamp:%Y-%m-%dT%H:%M:%S}.000Z")
+                stamp = datetime.fromtimestamp(times[row], timezone.utc)
+                lines.append(f"{entity},{state},{stamp:%Y-%m-%dT%H:%M:%S.%f}Z")
     path.write_text("\n".join(lines))

@@ -37,7 +37,7 @@ def folder(tmp_path_factory):
             survey.receive(topic, payload, False, row * shop.STEP_S)
     text = config_text(survey, "shop", {"url": "mqtt://127.0.0.1"}, "UTC")
     (folder / "site.yaml").write_text(text, "utf-8")
-    shop.export_history(folder / "history.csv", TIMES, STATES, FIRST_LIVE)
+    shop.export_history(folder / "history.csv", TIMES + 10, STATES, FIRST_LIVE)
     # Home Assistant has already scaled and inverted what it exports, as docs/site.md warns.
     (folder / "history.yaml").write_text(text.replace(SCALE, "").replace(RELAY, ""), "utf-8")
     train = ["train", folder / "history.csv", "--config", folder / "history.yaml"]

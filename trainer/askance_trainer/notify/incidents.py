@@ -3,11 +3,11 @@
 from msgspec.structs import replace
 
 from askance.adapters.notify_config import ReceiverSettings
-from askance.core.events import Alert
+from askance.core.events import SEVERITIES, Alert, is_worse
 from askance.node.actions import Now
 from askance_trainer.fleet.store.devices import DeviceRow
 from askance_trainer.fleet.store.fleet_store import FleetStore
-from askance_trainer.notify.record import SEVERITY_RANK, Incident, Record, incident_key
+from askance_trainer.notify.record import Incident, Record, incident_key
 
 MAX_ENDED = 1000  # incidents that wait to be told of; further ones are only counted
 OFFLINE = "offline"  # the id and the kind of the alert for a silent device
@@ -86,12 +86,10 @@ class IncidentTracker:
         record, key = self._record, incident_key(device, alert.id)
         if incident := record.incidents.get(key):
             incident.alert = alert
-            incident.severity = max(
-                incident.severity, alert.severity, key=SEVERITY_RANK.__getitem__
-            )
+            incident.severity = max(incident.severity, alert.severity, key=SEVERITIES.index)
         elif alert.end is not None and key in record.closed:
             return  # the service ended it when the device forgot it, and now the device does too
-        elif SEVERITY_RANK[alert.severity] >= SEVERITY_RANK[self._settings.severity]:
+        elif not is_worse(self._settings.severity, alert.severity):
             record.incidents[key] = Incident(device, alert, alert.severity)
         if key in record.incidents and _ended_while_snoozed(record.incidents[key]):
             del record.incidents[key]
@@ -100,7 +98,7 @@ class IncidentTracker:
         """The least severe go first, and of those the oldest."""
         incidents = self._record.incidents
         ended = [key for key, incident in incidents.items() if incident.alert.end is not None]
-        ended.sort(key=lambda key: SEVERITY_RANK[incidents[key].severity])
+        ended.sort(key=lambda key: SEVERITIES.index(incidents[key].severity))
         for key in ended[:-MAX_ENDED]:
             del incidents[key]
             self._record.overflow += 1

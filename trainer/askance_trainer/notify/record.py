@@ -10,7 +10,6 @@ from askance.core.events import Alert, Severity
 from askance.protocol.formats import NewerFormat, read_json, write_json
 
 RECORD_VERSION = 1
-SEVERITY_RANK: dict[Severity | None, int] = {None: 0, "info": 1, "warning": 2, "critical": 3}
 
 log = logging.getLogger(__name__)
 

@@ -8,7 +8,8 @@ from datetime import datetime, tzinfo
 from typing import Literal, NamedTuple
 
 from askance.adapters.notify_config import ReceiverSettings
-from askance_trainer.notify.record import SEVERITY_RANK, Incident, RateLimit, Record, incident_key
+from askance.core.events import SEVERITIES
+from askance_trainer.notify.record import Incident, RateLimit, Record, incident_key
 
 BURST = 10  # messages in a row, after which each waits for one of these times:
 URGENT_REFILL_S = 60.0
@@ -87,4 +88,4 @@ class Schedule:
 def _priority(item: Item) -> tuple[bool, int, bool]:
     incident = item.incident
     has_ended = incident.alert.end is not None
-    return has_ended, -SEVERITY_RANK[incident.severity], item.change == "reminder"
+    return has_ended, -SEVERITIES.index(incident.severity), item.change == "reminder"

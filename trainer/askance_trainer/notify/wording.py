@@ -70,7 +70,9 @@ def _details(item: Item, zone: tzinfo) -> str:
     if alert.acknowledged_by:
         lines.append(f"Acknowledged by {alert.acknowledged_by}.")
     if alert.id != OFFLINE:
-        lines.append(f"Alert {alert.id}")
+        awaits_answer = alert.end is None and alert.acknowledged_by is None
+        command = f"askance fleet ack {item.incident.device} {alert.id}"
+        lines.append(f"To acknowledge it: {command}" if awaits_answer else f"Alert {alert.id}")
     return "\n".join(map(_as_text, lines))
 
 
