@@ -36,9 +36,11 @@ class Ring:
 
     def slots_since(self, time: float) -> Array:
         """Counted back from the newest, as a clock that was set back leaves later times behind."""
-        slots = self.slots()
-        late = np.logical_and.accumulate(self.times[slots[::-1]] >= time)
-        return slots[len(slots) - np.count_nonzero(late) :]
+        earlier = (self.times < time) & (self.tags != _EMPTY)
+        newest_first = np.concatenate([earlier[self._next :], earlier[: self._next]])[::-1]
+        count = int(newest_first.argmax()) if earlier.any() else len(earlier)
+        slots = np.arange(self._next - count, self._next) % len(earlier)
+        return slots[self.tags[slots] != _EMPTY]
 
     def take(self, tag: int) -> tuple[Array, Array]:
         """Remove the rows with this tag, and return them with their times."""

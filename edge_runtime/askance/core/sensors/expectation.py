@@ -57,6 +57,7 @@ class Expectation:
     ) -> None:
         self._profile, self._predict, self._slots, self._steps = profile, predict, slots, steps
         self._tables = profile.tables.swapaxes(0, 1)
+        self._lowest = profile.bounds[0]
         self.baseline = profile.baseline.copy()
         self.last_move = np.zeros_like(self.baseline)
         self._calendar_baseline, self._level = self.baseline[:OWN, None], self.baseline[OWN]
@@ -100,13 +101,15 @@ class Expectation:
             np.hypot(widths, self._staleness(block[AGE]), widths)
         medians[RELATION] += median
         # A sensor at its end stop is not above an expectation that lies beyond the stop.
-        np.maximum(medians, np.minimum(block[READING], self._profile.bounds[0]), out=medians)
-        relation, routine, own = np.subtract(block[READING], medians, block[RESIDUAL:MEDIAN])
+        readings = block[READING]
+        np.maximum(medians, np.minimum(readings, self._lowest), out=medians)
+        residuals = np.subtract(readings, medians, block[RESIDUAL:MEDIAN])
+        relation, routine, own = residuals[RELATION], residuals[ROUTINE], residuals[OWN]
         relation /= np.where(np.signbit(relation), widths[0], widths[1])
         routine /= tables[ROUTINE_WIDTH]
         own /= self._profile.scale
         if not complete:
-            block[RESIDUAL:MEDIAN] *= block[PRESENT]
+            residuals *= block[PRESENT]
 
     def widths(self, history: FrameHistory, row: int, expectation: int) -> Array:
         """What residuals of -1 and 1 stand for in the sensors' units: (2, sensors)."""

@@ -1,6 +1,7 @@
 """What a model knows about a site, beside its graphs."""
 
 from dataclasses import dataclass, fields
+from functools import cached_property
 
 import msgspec
 import numpy as np
@@ -62,6 +63,11 @@ class Profile:
     precision: Array  # (sensors,): the inverse of the sensors' covariance, with a ridge
     misfit: Array  # a scalar: the mean misfit of held-out frames
 
+    @cached_property
+    def squared_step(self) -> Array:
+        """Of a usual change from one frame to the next."""
+        return self.pace**2 + self.resolution**2
+
     @classmethod
     def of(cls, arrays: Arrays) -> "Profile":
         names = [field.name for field in fields(cls)]
@@ -70,4 +76,5 @@ class Profile:
         return cls(*(arrays[name] for name in names))
 
     def arrays(self) -> Arrays:
-        return {name: np.array(part, np.float32, order="C") for name, part in vars(self).items()}
+        parts = {field.name: getattr(self, field.name) for field in fields(self)}
+        return {name: np.array(part, np.float32, order="C") for name, part in parts.items()}

@@ -63,6 +63,7 @@ class Scorer:
         self._tallied = 0  # frames of the stream that are in `peaks` and `_sums`
         # Whether the latest windows still hold what sensors did to the others before being hidden.
         self.is_dragged = False
+        self._measured_at = -1  # the frame whose own statistics `evidence.latest` holds
         self._measured: list[Measured] = []
         self._frozen, self._shape_counts = self._spoilt.copy(), ~self._spoilt
         self.widen(1.0, self.peaks.copy())
@@ -94,13 +95,14 @@ class Scorer:
         self.room -= count
 
     def tolerance(self, rows: slice) -> Array:
-        below, above = self.history.channels[BELOW:, rows] * self._relation_limits
-        return np.maximum(below, above)
+        return _highest(self.history.channels[BELOW:, rows] * self._relation_limits)
 
     def scores(self) -> Array:
         """Each statistic of each sensor that was read in the last frame, in limits."""
         last, latest = self.history.latest(1), self.evidence.latest
-        latest[self.evidence.of_frames] = self.evidence.frames(last)[:, 0]
+        if self._measured_at != self.history.count:
+            latest[self.evidence.of_frames] = self.evidence.frames(last)[:, 0]
+            self._measured_at = self.history.count
         return _highest(latest * self._scales) * self.history.channels[PRESENT, last]
 
     def joint_score(self) -> Array:
@@ -151,6 +153,7 @@ class Scorer:
     def rescore(self) -> Array:
         """Expect the latest frames anew, and return the peaks of the last two windows."""
         history, peaks, self.is_dragged = self.history, np.zeros_like(self.peaks), False
+        self._measured_at = -1
         if history.count:
             self.expectation.fill(history, history.latest(history.keep - self.spans.steps), False)
             rows = history.latest(2 * self.spans.window)
@@ -166,6 +169,7 @@ class Scorer:
         self.tally()
         peaks = self.peaks[..., sensors]
         self.history.forget(sensors)
+        self._measured_at = -1
         self.evidence.latest[:, sensors] = self.peaks[..., sensors] = 0
         self._hold()
         return peaks

@@ -20,6 +20,7 @@ Span = Literal["frame", "window", "long", "shape"]
 
 # No residual counts for more in a mean, so that one wild reading sways none.
 _CLIP = np.float32(10)
+_SQUARED_CLIP = _CLIP**2
 JOINT_FRAMES = 3
 
 
@@ -38,11 +39,14 @@ def joint_residual(windows: Windows) -> Array:
     """
     cells = windows.channel(slice(CHANGE, RESIDUAL + OWN), JOINT_FRAMES - 1)
     squares = cells * cells
-    squares[0] /= windows.profile.pace**2 + windows.profile.resolution**2
-    summed = np.add.reduce(np.minimum(squares, _CLIP * _CLIP, out=squares))
-    energy = summed[2:] + summed[1:-1] + summed[:-2]
-    share = np.add.reduce(energy, 1) / (np.maximum.reduce(energy, 1) + np.float32(1e-9))
-    return np.sqrt(energy * (share / (len(cells) * JOINT_FRAMES * energy.shape[1]))[:, None])
+    squares[0] /= windows.profile.squared_step
+    summed = np.add.reduce(np.minimum(squares, _SQUARED_CLIP, out=squares))
+    energy = summed[2:] + summed[1:-1]
+    energy += summed[:-2]
+    total = np.add.reduce(energy, 1, keepdims=True)
+    total /= np.maximum.reduce(energy, 1, keepdims=True, initial=1e-9)
+    energy *= total / (len(cells) * JOINT_FRAMES * energy.shape[1])
+    return np.sqrt(energy, energy)
 
 
 def mean_residual(expectation: int, windows: Windows) -> Array:

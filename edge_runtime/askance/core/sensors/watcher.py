@@ -21,7 +21,7 @@ from askance.core.settings import WatchSettings
 from askance.core.watcher import Watcher
 
 _STATE_VERSION = 2
-_CAUTIOUS = 64  # frames scored together after an event, since events come in clusters
+_CAUTIOUS = 48  # frames scored together after an event, since events come in clusters
 # How many frames were taken; whether the last is in alarm; and their scores, surprise, expected
 # values and tolerances.
 _Taken = tuple[int, bool, Array, Array, Array, Array]
@@ -59,6 +59,7 @@ class SensorWatcher(Watcher):
         site, start, size = self._site, 0, len(times)
         while start < len(times):
             rows, alarm = slice(start, start + min(size, site.scorer.room)), site.alarm
+            asked = len(results.times[rows])
             count, last_alarm, scores, *cells = self._take(
                 values[rows], results.times[rows], None if unread is None else unread[rows]
             )
@@ -66,7 +67,7 @@ class SensorWatcher(Watcher):
             results.scores[rows], results.alarms[rows] = scores, alarm
             tables[0, rows], tables[1, rows], tables[2, rows] = cells
             start, results.alarms[rows.stop - 1] = rows.stop, last_alarm
-            size = _CAUTIOUS if site.book.events else len(times)
+            size = _CAUTIOUS if count < asked else min(2 * size, len(times))
             results.events += site.book.take_events()
         return results
 
