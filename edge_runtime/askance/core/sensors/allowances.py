@@ -13,7 +13,7 @@ _LIFE_S = CYCLES * DAY_S  # by then the calibration has seen whatever goes on ha
 _MOST = 200
 # The budget is outrun when the last so many of its intervals held more faint alerts than that.
 BUDGET_INTERVALS = 2
-_CAUTION = 0.07  # every limit is this much wider for each alert too many
+_CAUTION = 0.05  # every limit is this much wider for each alert too many
 
 
 class Allowance(msgspec.Struct):

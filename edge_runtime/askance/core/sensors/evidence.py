@@ -10,7 +10,7 @@ from askance.core.sensors.history import FrameHistory
 from askance.core.sensors.patterns import PatternMemory
 from askance.core.sensors.profile import Profile, Spans
 from askance.core.sensors.statistics import STATISTICS, Span
-from askance.core.sensors.windows import Windows
+from askance.core.sensors.windows import REACH_BACK, Windows
 
 
 def lengths_and_strides(spans: Spans) -> dict[Span, tuple[int, int]]:
@@ -24,7 +24,7 @@ def lengths_and_strides(spans: Spans) -> dict[Span, tuple[int, int]]:
 
 def history_length(spans: Spans) -> int:
     """Enough to measure every span again as of the last two windows."""
-    return max(spans.long, patterns.LENGTH) + 2 * spans.window + spans.steps
+    return max(spans.long, patterns.LENGTH) + 2 * spans.window + max(spans.steps, REACH_BACK)
 
 
 class Measured(NamedTuple):

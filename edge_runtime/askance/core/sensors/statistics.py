@@ -12,7 +12,7 @@ import numpy as np
 
 from askance.core.arrays import Array
 from askance.core.sensors.history import CHANGE, PRESENT, READING, RESIDUAL
-from askance.core.sensors.profile import OWN, RELATION, ROUTINE
+from askance.core.sensors.profile import OWN, QUARTERS, RELATION, ROUTINE
 from askance.core.sensors.windows import Windows
 
 # Over each frame; a window of four hours; four such windows; or `patterns.LENGTH` frames.
@@ -80,9 +80,9 @@ def lasting_roughness(windows: Windows) -> Array:
 
 
 def rest(windows: Windows) -> Array:
-    """For how many windows' worth of readings a sensor has not changed, short of an end stop."""
+    """For how many windows a sensor has been read and has not changed, short of an end stop."""
     moved = windows.latest_sum(np.abs(windows.channel(CHANGE))) > 0
-    elapsed = windows.latest_sum(windows.channel(PRESENT)).cumsum(0) / windows.length
+    elapsed = (windows.latest_sum(windows.channel(PRESENT)) > 0).cumsum(0) / QUARTERS
     last_move = np.maximum.accumulate(np.where(moved, elapsed, -windows.previous))
     readings = windows.channel(READING)[windows.length - 1 :: windows.stride]
     low, high = windows.profile.bounds
@@ -104,9 +104,8 @@ def _reversal_roots(windows: Windows) -> Array:
 
     As roots, so that many small reversals count for more in a mean than one spike.
     """
-    changes = windows.channel(CHANGE, 1)
-    sizes = np.abs(changes)
-    reversal = np.minimum(sizes[1:], sizes[:-1]) * (changes[1:] * changes[:-1] < 0)
+    now, before = windows.channel(CHANGE), windows.at_reading_before(CHANGE)
+    reversal = np.minimum(np.abs(now), np.abs(before)) * (now * before < 0)
     return np.sqrt(np.minimum(reversal / windows.profile.scale, _CLIP))
 
 
@@ -154,11 +153,11 @@ def _residuals(
 STATISTICS: tuple[Statistic, ...] = (
     _residuals("relation", "level", "frame", residual, RELATION, 2.7, 2.7),
     _residuals("routine", "routine", "frame", residual, ROUTINE, 2.6, 3.0),
-    _residuals("range", "range", "frame", residual, OWN, 1.1, 2.3, 1),
-    Statistic("step", "jump", "frame", step, JUMPED, 2.1, 0.8, 1, signed=True),
+    _residuals("range", "range", "frame", residual, OWN, 1.0, 2.5, 1),
+    Statistic("step", "jump", "frame", step, JUMPED, 2.1, 0.6, 1, signed=True),
     Statistic("joint", "level", "frame", joint_residual, READ, 1.5, 1.9, 0, False, RELATION, True),
     _residuals("mean relation", "drift", "window", mean_residual, RELATION, 1.8, 1.8),
-    _residuals("mean routine", "routine_drift", "window", mean_residual, ROUTINE, 1.6, 2.1),
+    _residuals("mean routine", "routine_drift", "window", mean_residual, ROUTINE, 1.45, 2.2),
     _residuals("unbroken range", "range", "window", unbroken_residual, OWN, 1.6, 1.3, 0.3),
     Statistic("roughness", "noisy", "window", roughness, NOISY, 1.7, 0.08, 0.1),
     Statistic("rest", "stuck", "window", rest, STUCK, 1.7, 1.2),

@@ -12,6 +12,7 @@ from askance.core.sensors.profile import QUARTERS, Profile
 # A window's mean is held to this many times that of its last quarter, so that evidence ends soon
 # after its cause does.
 _RECENCY = 1.5
+REACH_BACK = 12  # frames within which two readings are neighbours
 
 
 class Windows:
@@ -40,6 +41,16 @@ class Windows:
         if earlier:
             return self._channels[channel, self.rows.start - earlier : self.rows.stop]
         return self._channels[channel, self.rows]
+
+    def at_reading_before(self, channel: int) -> Array:
+        """For each frame, the channel at the sensor's last reading before it, if that is recent."""
+        cells, present = (self.channel(each, REACH_BACK)[:-1] for each in (channel, PRESENT))
+        if present.all():
+            return cells[REACH_BACK - 1 :]
+        rows = np.arange(len(cells))[:, None]
+        latest = np.maximum.accumulate(np.where(present, rows, -REACH_BACK))
+        found = np.take_along_axis(cells, latest.clip(0), 0) * (rows - latest < REACH_BACK)
+        return found[REACH_BACK - 1 :]
 
     def mean(self, cells: Array) -> Array:
         """`cells` is 0 where a reading is missing. A quarter with no reading counts as 0."""
