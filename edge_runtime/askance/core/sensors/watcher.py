@@ -151,7 +151,7 @@ class SensorWatcher(Watcher):
         return self._site.book.open_alerts()
 
     def verdict(self, alert_id: str, verdict: Verdict, time: float) -> list[Event]:
-        site = self._site
+        site, time = self._site, float(time)
         site.book.check_known(alert_id)
         if self.model is None:
             raise AskanceError(f"alert {alert_id!r} cannot be judged until there is a model")

@@ -69,6 +69,7 @@ def train(job: Job, use_network: bool = True) -> Trained:
     error, previous_error = _error(frames, judged, fitted.held_out[judged, RELATION]), None
     if previous is not None:
         peaks = _keep_peaks(peaks, previous)
+    if previous is not None and previous.encode is not None:  # any model betters one of format 1
         expected = predicted_by(previous, shown[judged], times[judged])[0]
         previous_error = _error(frames, judged, expected)
     bands = fitted.graph.bands
