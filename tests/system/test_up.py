@@ -8,6 +8,7 @@ from subprocess import PIPE
 import psutil
 import pytest
 
+from askance_trainer.up import service_process
 from support.process import askance, running
 from support.receivers import SECRET, start_webhook
 from support.site import until
@@ -86,3 +87,17 @@ def test_the_devices_process_never_imports_apprise(broker, tmp_path, command):
     assert device.returncode == 0
     assert "askance.node.device" in modules
     assert not modules & {"apprise", "requests", "torch", "onnx", "scipy", "pandas"}
+
+
+def test_a_service_that_hangs_is_replaced(broker, tmp_path, monkeypatch):
+    def services():
+        return [each for each in psutil.Process().children() if str(config) in each.cmdline()]
+
+    config = write_config(tmp_path, broker.url)
+    with service_process.service_running([str(config)]):
+        for name in ("_HUNG_AFTER_S", "_STOP_S", "_RESTART_AFTER_S"):
+            monkeypatch.setattr(service_process, name, 0.5)
+        (frozen,) = services()
+        frozen.suspend()
+        until(lambda: services() not in ([], [frozen]), "a new service")
+        assert has_ended(frozen)

@@ -56,8 +56,8 @@ class _ServiceProcess:
 
     def wait_for_report(self) -> bool:
         """False if the process has ended or hangs, or is to be stopped."""
-        deadline = time.monotonic() + _HUNG_AFTER_S
-        while self._process.poll() is None and time.monotonic() < deadline:
+        since = time.monotonic()
+        while self._process.poll() is None and time.monotonic() - since < _HUNG_AFTER_S:
             if self.stopping.is_set():
                 break
             with suppress(TimeoutError):
