@@ -23,7 +23,7 @@ _HEADROOM = 1.3  # over the peaks of what is to be normal
 
 _LASTING_RANGE = rows_where(lambda each: each.span == "long" and each.expectation == OWN)
 _LASTING_RELATION = rows_where(lambda each: each.span == "long" and each.expectation == RELATION)
-_BROKEN = rows_where(lambda each: each.kind in ("stuck", "noisy"))
+_NOISE = rows_where(lambda each: each.kind == "noisy")
 _REST = rows_where(lambda each: each.kind == "stuck")
 _RANGE = rows_where(lambda each: each.span == "frame" and each.expectation == OWN)
 _OF_FRAMES = rows_where(lambda each: each.span == "frame")
@@ -128,7 +128,8 @@ def allow_rounding(site: Site, sensors: Array, time: float) -> bool:
 def _is_mild(site: Site, incident: Incident) -> bool:
     scorer, sensors = site.scorer, incident.sensors
     limits, peaks = scorer.limits[..., sensors], scorer.peaks[..., sensors]
-    if (scorer.rescore()[..., sensors] / limits)[:, _BROKEN].max() >= GROSS:
+    recent = scorer.rescore()[..., sensors] / limits
+    if recent[:, _REST].max() >= 1 or recent[:, _NOISE].max() >= GROSS:
         return False
     if len(sensors) > _FEW:
         levels = peaks[:, _LASTING_RANGE]

@@ -154,7 +154,7 @@ STATISTICS: tuple[Statistic, ...] = (
     _residuals("relation", "level", "frame", residual, RELATION, 2.7, 2.7),
     _residuals("routine", "routine", "frame", residual, ROUTINE, 2.6, 3.0),
     _residuals("range", "range", "frame", residual, OWN, 1.0, 2.5, 1),
-    Statistic("step", "jump", "frame", step, JUMPED, 2.1, 0.6, 1, signed=True),
+    Statistic("step", "jump", "frame", step, JUMPED, 2.1, 0.7, 1, signed=True),
     Statistic("joint", "level", "frame", joint_residual, READ, 1.5, 1.9, 0, False, RELATION, True),
     _residuals("mean relation", "drift", "window", mean_residual, RELATION, 1.8, 1.8),
     _residuals("mean routine", "routine_drift", "window", mean_residual, ROUTINE, 1.45, 2.2),

@@ -97,7 +97,7 @@ def fit_expectations(
     )
 
     widths = _constant_widths(target - linear, least)
-    unit, unseen = widths.mean(0), folds == FOLDS - 1
+    unit, unseen = widths.mean(0), _never_trained_on(job, frames)
     residuals = np.clip((target - linear) / unit, -8, 8)
     windows = graph_input(
         _padded(mended * ~absent, frames.spans.steps), frames.slots, frames.spans.steps
@@ -131,6 +131,14 @@ def fit_expectations(
         held_widths.swapaxes(0, 1) * scale,
         share,
     )
+
+
+def _never_trained_on(job: Job, frames: Frames) -> Array:
+    """Every fourth day by the calendar. Retraining starts from the last weights, so a day that the
+    network is judged on must have been held out of every training."""
+    days = frames.times // (frames.spans.cycle * job.stream.period_s)
+    unseen = days % FOLDS == 0
+    return unseen if 0.1 < unseen.mean() < 0.5 else frames.folds == FOLDS - 1
 
 
 def _padded(frames: Array, steps: int) -> Array:

@@ -37,6 +37,7 @@ from askance_trainer.recipes.sensors.network import steps_for
 from askance_trainer.recipes.sensors.shapes import SiteShapes
 
 _FEW = 300  # frames
+_LEAST_KEPT = np.float32(0.97)
 _SHAPE = rows_where(lambda statistic: statistic.span == "shape")
 
 
@@ -139,10 +140,14 @@ def _keep_scales(frames: Frames, previous: SiteModel | None) -> Frames:
     if previous is None:
         return frames
     kept = frames.lost(previous.profile)
+    # Floors are shares of the scale. A calm season, or a memory that lacks every alert's frames,
+    # must not tighten them at each retraining.
+    known = np.isfinite(previous.profile.silence) & (previous.profile.binary == 0)
+    scale = np.maximum(frames.scale, known * _LEAST_KEPT * previous.profile.scale)
     return dataclasses.replace(
         frames,
         centre=np.where(kept, previous.profile.centre, frames.centre),
-        scale=np.where(kept, previous.profile.scale, frames.scale),
+        scale=np.where(kept, previous.profile.scale, scale),
     )
 
 
