@@ -60,6 +60,19 @@ def test_a_device_goes_on_from_its_state_folder(stored, monkeypatch, kind):
     log.close()
 
 
+def test_a_site_goes_on_from_its_state_folder_with_other_sensors(stored, monkeypatch):
+    facts = unpack((stored / "facts").read_bytes(), dict)["sensors"]
+    stream = msgspec.convert(facts["stream"], Stream)
+    changed = msgspec.structs.replace(stream, sensors=("attic", *stream.sensors[:3]))
+    monkeypatch.setattr(Config, "stream", changed)
+    with open_device(Config(device="sensors", state_dir=stored / "sensors"), NOW) as device:
+        assert [alert.id for alert in device.open_alerts()] == facts["open"] != []
+        assert len(device._runner.live.watcher.examples()["times"]) == facts["remembered"]
+        device.feed(np.roll(facts["values"], 1, axis=1), facts["times"], NOW)
+        status = device.status(NOW)
+    assert (status.model, status.alarm, status.problems) == (facts["model"], True, ())
+
+
 def test_a_model_of_ready_cut_windows_still_scores(stored):
     model = load_model((stored / "windows.model").read_bytes())
     watcher = make_watcher(model.card.stream, WatchSettings(), model)

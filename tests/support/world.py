@@ -78,7 +78,7 @@ class Node:
         self.folder, self.disk = world.folder / name, Disk()
         self.trainer = world.identity().fingerprint if trainer is TRUSTED else trainer
         self.stream, self.max_entries, self.load_model = toy.STREAM, MAX_ENTRIES, load_model
-        self.make_watcher = toy.ToyWatcher
+        self.make_watcher, self.settings, self.sources = toy.ToyWatcher, WatchSettings(), {}
         self.raised, self.notices = [], []
         self.device, self.online, self.accepted = None, True, 0
         self._times = itertools.count(1_700_000_000, 60)
@@ -101,7 +101,8 @@ class Node:
             run=self.world.random.randbytes(8).hex(),
             identity=identity,
             trainer=self.trainer,
-            config=StreamConfig(self.stream, WatchSettings(), self.make_watcher),
+            config=StreamConfig(self.stream, self.settings, self.make_watcher),
+            sources=self.sources,
             training={},
             configured=self.model,
             load_model=self.load_model,

@@ -8,6 +8,7 @@ from click.testing import CliRunner
 from askance import AskanceError, Monitor
 from askance.adapters.models import load_model
 from askance_trainer.cli.replay import command as replay_command
+from askance_trainer.cli.train import command as train_command
 from support import office, sites
 
 BROKEN = sites.NAMES[0]
@@ -71,3 +72,35 @@ def test_replay_keeps_limits_through_a_verdict_a_budget_and_maintenance(readings
     assert (alert["kind"], alert["outcome"]) == ("limit", "recovered")
     assert pd.Timestamp(alert["start"]).timestamp() == times[102]
     assert "above its limit of 400" in (tmp_path / "report.html").read_text()
+
+
+def test_train_takes_a_sensor_with_no_history_and_replay_learns_it(tmp_path):
+    times, values = sites.later(12)
+    table = pd.DataFrame(values[:, :4], pd.to_datetime(times, unit="s"), [*"abcd"])
+    table[: 5 * sites.DAY].to_csv(tmp_path / "history.csv", index_label="time")
+    later = table[5 * sites.DAY :].assign(new=table["b"] + 3, added=table["c"] + 9)
+    later.loc[later.index[60:70], "added"] += 900
+    later.drop(columns="d").rename(columns={"a": "z"}).to_csv(
+        tmp_path / "later.csv", index_label="t"
+    )
+    first, second = tmp_path / "first.yaml", tmp_path / "second.yaml"
+    kept = "b: {topic: b}, c: {topic: c}, new: {topic: n}"
+    first.write_text(f"sensors: {{a: {{topic: a}}, {kept}, d: {{topic: d}}}}")
+    second.write_text(
+        f"sensors: {{added: {{topic: e}}, z: {{topic: a, renamed_from: a}}, {kept}}}\n"
+        "detection: {learn_for: 2d}"
+    )
+
+    def run(command, line):
+        done = CliRunner().invoke(command, line.split(), catch_exceptions=False)
+        return done.output
+
+    said = run(train_command, f"{tmp_path}/history.csv -o {tmp_path}/m --config {first}")
+    assert "Taken as new, since the config's sensor new has no column" in said
+    line = f"{tmp_path}/m {tmp_path}/later.csv --config {second} --report {tmp_path}/report.html"
+    for more in ("--adapt", f"--read-fraction 0.5 --estimates {tmp_path}/estimates.csv"):
+        said = run(replay_command, f"{line} {more}")
+        assert "added reached" in said and "is silent" not in said and "without 'd'" in said
+        assert ("retrained because there is enough data to learn added" in said) == (
+            more == "--adapt"
+        )

@@ -50,12 +50,18 @@ def retrain(
     """Learn a device's memory, and refuse a model that fits it worse than the one in use.
 
     Retraining starts from the weights of `previous`, and so keeps its training settings.
-    `training` shapes a first model.
+    `training` shapes a first model. When a site's sensors have changed, only the frames that
+    `previous` keeps are used, and the two models are not compared.
     """
     bundle = None if previous is None else decode_bundle(previous)
     if bundle is not None:
         check_fit(stream, bundle.card.stream)
         training = bundle.card.training
+    if bundle is not None and stream.descriptor.is_table:
+        from askance_trainer.recipes.sensors.changed_sensors import can_go_on_from, with_past
+
+        if not can_go_on_from(bundle, stream, examples):
+            examples, bundle = with_past(bundle, stream, examples), None
     # These settings come from a device, which must not name a folder on the trainer.
     chosen = read_section({**(training or {}), "checkpoint": None}, TrainingSettings)
     result = _train(Job(stream, examples, settings, chosen, bundle))

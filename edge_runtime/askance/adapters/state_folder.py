@@ -47,6 +47,7 @@ def open_device(config: Config, now: Now) -> Iterator[Device]:
             identity=identity or Identity.generate(),
             trainer=config.trainer.fingerprint if identity else None,
             config=StreamConfig(config.stream, config, make_watcher),
+            sources={name: sensor.source for name, sensor in config.sensors.items()},
             training=config.training,
             configured=_configured(config),
             load_model=functools.partial(_load_model, config),

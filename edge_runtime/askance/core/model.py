@@ -46,6 +46,22 @@ class Stream(msgspec.Struct, frozen=True):
     kinds: dict[str, str] = {}
     units: dict[str, str] = {}
     limits: dict[str, Limit] = {}
+    renamed: dict[str, str] = {}  # today's name for each earlier one
+
+    def names_now(self, earlier: tuple[str, ...]) -> tuple[str, ...]:
+        """An earlier list of sensors under today's names. A name still in use stays as it is.
+
+        >>> Stream("sensors", ("b", "c"), 60, renamed={"a": "c"}).names_now(("a", "b", "z"))
+        ('c', 'b', 'z')
+        """
+        if not self.renamed:
+            return earlier
+        current, taken, names = set(self.sensors), set(earlier), []
+        for name in earlier:
+            new = name if name in current else self.renamed.get(name, name)
+            names.append(name if new in taken else new)
+            taken.add(new)
+        return tuple(names)
 
     @property
     def descriptor(self) -> KindDescriptor:

@@ -6,7 +6,7 @@ it from scoring.
 
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import msgspec
@@ -22,6 +22,7 @@ from askance.node.scoring.ordered_watcher import StreamConfig
 from askance.node.scoring.runner import ModelRunner, finite
 from askance.node.storage.checkpointer import Checkpointer
 from askance.node.storage.event_log import MAX_ENTRIES, EventLog, LogStorage
+from askance.node.storage.sensor_history import HISTORY_NOTE, SensorHistory
 from askance.node.storage.state_store import StateStore
 from askance.node.updates.model_store import ModelStore
 from askance.node.updates.retraining import RetrainingRequests
@@ -58,6 +59,7 @@ class DeviceDeps:
     files: Files
     store: LogStorage
     max_entries: int = MAX_ENTRIES
+    sources: Mapping[str, str] = field(default_factory=dict)  # a digest for each sensor
 
 
 class Device:
@@ -68,6 +70,9 @@ class Device:
         name, files, config = deps.name, deps.files, deps.config
         self._state = state = StateStore(files, events)
         self._log = log = EventLog(deps.store, name, deps.run, events, deps.max_entries)
+        history = SensorHistory.read(log.note(HISTORY_NOTE))
+        renamed = history.renamed(deps.sources) | config.stream.renamed
+        config = replace(config, stream=msgspec.structs.replace(config.stream, renamed=renamed))
         self._runner = runner = ModelRunner(config, events)
         models = ModelStore(files, config, deps.load_model, deps.configured)
         self._updater = updater = Updater(models, state, runner, events)
@@ -93,7 +98,8 @@ class Device:
         self._echoes = [topic(name, "alerts"), topic(name, "notices")]
         self.subscriptions = [topic(name, "from-trainer"), ROLL_CALL, *self._echoes]
         self.will = (topic(name, "online"), b"offline")
-        updater.start(lambda model: runner.start(model, log.note, files))
+        updater.start(lambda model: runner.start(model, log.note, files, history.states))
+        self._checkpointer.start(history, history.continued(deps.sources, runner.name))
 
     def connected(self, now: Now) -> list[Action]:
         self._online, self._wanted = True, None
@@ -149,7 +155,7 @@ class Device:
             self._events.time = now.wall
         sends = self._client.fetch(now_s) if in_session else []
         self._updater.step()
-        self._runner.check_interval()
+        self._runner.check_model_fit()
         self._ask_for_model(now_s, in_session)
         self._prune_files()
         events = self._checkpointer.step(now_s)

@@ -14,7 +14,8 @@ from askance.core.model import Stream
 from askance.protocol import limits
 from askance.protocol.status import Status
 
-UPLOAD_VERSION = 1
+# Format 2 is for a site whose sensors are not its model's, which askance 0.1.0 cannot retrain.
+UPLOAD_VERSION, SAME_SENSORS_UPLOAD_VERSION = 2, 1
 
 Count = Annotated[int, Meta(ge=0, lt=2**62)]
 Token = Annotated[str, Meta(max_length=64)]

@@ -401,4 +401,4 @@ def test_an_open_alert_is_ended_aloud_when_its_sensors_leave_the_config(world):
     node.feed([toy.HOT])
     node.stream, node.model = toy.Stream("sensors", ("other",), 60.0), None
     node.start()
-    assert [alert.outcome for alert in node.raised] == [None, "restarted"]
+    assert [alert.outcome for alert in node.raised] == [None, "sensor removed"]

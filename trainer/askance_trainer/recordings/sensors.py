@@ -6,9 +6,10 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from askance.core.errors import AskanceError
+from askance.core.model import Stream
 from askance.core.payloads.words import plain
 from askance.core.units import read_section
-from askance.node.intake.settings import SensorSettings
+from askance.node.intake.settings import SensorSettings, sensor_stream
 from askance_trainer.recordings import names
 from askance_trainer.recordings.cells import Numbers
 from askance_trainer.recordings.columns import ColumnNotes
@@ -76,6 +77,11 @@ def settings_of(name: str, options: ReadOptions) -> SensorSettings:
     return read_section(keys, SensorSettings)
 
 
+def model_sensors(model: Stream, configured: Mapping[str, SensorSettings]) -> tuple[str, ...]:
+    """The model's sensors, under the names that the config has for them."""
+    return sensor_stream(configured, model.period_s, None).names_now(model.sensors)
+
+
 def _by_name(series: Sequence[Series]) -> Columns:
     """One file's "Temp" and another's "temp " are one column; in one file they are two."""
     columns: Columns = {}
@@ -94,20 +100,32 @@ def _wanted(
     """The sensors that each column is to become. The other columns are noted as left out."""
     configured = options.config.sensors if options.config else {}
     is_device = any(settings.topic for settings in configured.values())
-    asked = options.model.sensors if options.model else tuple(configured)
+    asked = tuple(configured)
+    if options.model:
+        asked = tuple(dict.fromkeys([*model_sensors(options.model, configured), *configured]))
     spellings = _spellings(columns)
     wanted: dict[str, list[str]] = defaultdict(list)
+    without_history: list[str] = []
     for name in asked:
-        source = (name in configured and configured[name].column) or name
-        if column := _find(source, columns, spellings) or _find(name, columns, spellings):
+        sensor = configured.get(name, SensorSettings())
+        source = sensor.column or name
+        found = (
+            _find(each, columns, spellings) for each in (source, name, sensor.renamed_from or name)
+        )
+        if column := next(filter(None, found), None):
             wanted[column].append(name)
-        elif not options.model:
-            raise AskanceError(
-                f"the config's sensor {name} has no column {source!r} here. "
-                f"{names.suggest(source, list(columns))} A sensor's `column:` names its column."
-            )
+        elif options.model:
+            continue
+        elif sensor.topic and not sensor.column:
+            without_history.append(name)
+        else:
+            raise AskanceError(_no_column(name, source, columns))
+    if 2 * len(without_history) > len(asked):
+        raise AskanceError(_no_column(without_history[0], without_history[0], columns))
+    for name in without_history:
+        column_notes.remark(f"Taken as new, since {_no_column(name, name, columns)}")
     # With few of a model's sensors, all columns stay, so that the refusal can list them.
-    only_these = 2 * len(wanted) >= len(asked) if options.model else is_device
+    only_these = 2 * len(wanted) >= len(options.model.sensors) if options.model else is_device
     for column in columns:
         if column in wanted:
             continue
@@ -116,6 +134,13 @@ def _wanted(
         else:
             wanted[column].append(column)
     return wanted
+
+
+def _no_column(name: str, source: str, columns: Columns) -> str:
+    return (
+        f"the config's sensor {name} has no column {source!r} here. "
+        f"{names.suggest(source, list(columns))} A sensor's `column:` names its column."
+    )
 
 
 def _spellings(columns: Columns) -> Mapping[str, list[str]]:

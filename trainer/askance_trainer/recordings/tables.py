@@ -68,6 +68,14 @@ def read_tables(paths: Sequence[Path], options: ReadOptions) -> Recording:
         interval_s = model.period_s if model else config and config.interval_s
         frames = to_frames([sensors.pop(each) for each in used], interval_s or None)
     column_notes.remark(*filter(None, [frames.note]))
+    values = frames.values
+    if config and not model:  # a device's sensor with no history gets an empty column
+        new = [name for name, each in config.sensors.items() if each.topic and name not in used]
+        if new:
+            used, values = (
+                (*used, *new),
+                np.pad(values, ((0, 0), (0, len(new))), constant_values=np.nan),
+            )
     own_zone = next(iter(zoned), None)
     if zoned and not zone_name:
         zone_name = iana_name(tables[0].site_zone)
@@ -77,7 +85,7 @@ def read_tables(paths: Sequence[Path], options: ReadOptions) -> Recording:
             {each: settings_of(each, options) for each in used}, frames.period_s, zone_name
         ),
         frames.times,
-        frames.values,
+        values,
         zone=zone if (config and config.timezone) or not zoned else own_zone,
         naive=all(table.is_local for table in tables),
         time_column=tables[0].time_column,

@@ -2,27 +2,30 @@
 
 import dataclasses
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import msgspec
 import numpy as np
 
+from askance.adapters.config import Config
 from askance.adapters.inference import Provider
 from askance.adapters.models import load_model
 from askance.core.arrays import Array
 from askance.core.errors import AskanceError
 from askance.core.events import Alert, Event, Notice
 from askance.core.inputs import column_indices
-from askance.core.kinds import describe_mismatch, make_watcher
+from askance.core.kinds import describe_mismatch, differing_sensors, make_watcher
 from askance.core.model import Model, Stream
 from askance.core.results import Results
 from askance.core.settings import WatchSettings
 from askance.core.supervision.handling import Period
 from askance.core.supervision.supervisor import Supervisor
 from askance.core.watcher import Watcher
+from askance.node.intake.settings import SensorSettings, renamed_sensors
 from askance_trainer.fitting.settings import Progress
 from askance_trainer.recordings.recording import Recording
+from askance_trainer.recordings.sensors import model_sensors
 from askance_trainer.replay.verdicts import Operator, PlannedVerdict
 
 _BLOCK_CELLS = 2**18
@@ -55,7 +58,8 @@ def replay(
     """Score a recording. Without `detail`, each sensor's surprise and expectation are not kept."""
     model = load_model(model_file, provider)
     settings = settings or WatchSettings.from_plain(model.card.settings)
-    recording = in_model_order(recording, model.card.stream)
+    configured = settings.sensors if isinstance(settings, Config) else {}
+    recording = in_model_order(recording, model.card.stream, configured)
     watcher = make_watcher(recording.stream, settings, model)
     trainer = _Trainer(model_file, settings, provider)
     supervisor = Supervisor(recording.stream, watcher.open_alerts)
@@ -82,20 +86,31 @@ def replay(
     return Replay(recording, model, results, alerts, notices)
 
 
-def in_model_order(recording: Recording, trained_on: Stream) -> Recording:
-    """Match a table's columns to the model's by name. A few absent ones count as silent."""
-    names, wanted = recording.stream.sensors, trained_on.sensors
-    if not recording.stream.descriptor.is_table or names == wanted:
+def in_model_order(
+    recording: Recording, trained_on: Stream, configured: Mapping[str, SensorSettings]
+) -> Recording:
+    """Match a table's columns to the model's by name. A few absent ones count as silent.
+
+    As on a device, a config may have sensors that the model lacks, and may have dropped some.
+    """
+    names = recording.stream.sensors
+    if not recording.stream.descriptor.is_table or names == trained_on.sensors:
         return recording
-    absent = [name for name in wanted if name not in names]
-    if 2 * len(absent) > len(wanted):
-        raise AskanceError(f"{recording.name}: {describe_mismatch(names, wanted)}")
+    known = model_sensors(trained_on, configured)
+    if any(sensor.topic for sensor in configured.values()):
+        known = tuple(name for name in known if name in names or name in configured)
+    absent = [name for name in known if name not in names]
+    if 2 * len(absent) > len(known) or not known:
+        raise AskanceError(f"{recording.name}: {describe_mismatch(names, trained_on.sensors)}")
+    wanted = (*known, *(name for name in names if name in configured and name not in known))
     columns = column_indices(names, wanted)
     values = recording.values[:, columns]
     values[:, columns < 0] = np.nan
     notes = [f"left out {name}: the model does not know it" for name in names if name not in wanted]
     notes += [f"{name} is not in {recording.name}, so it counts as silent" for name in absent]
-    stream = msgspec.structs.replace(recording.stream, sensors=wanted)
+    renamed = renamed_sensors(configured)
+    stream = msgspec.structs.replace(recording.stream, sensors=wanted, renamed=renamed)
+    notes += filter(None, [differing_sensors(stream, trained_on)])
     return dataclasses.replace(
         recording, stream=stream, values=values, notes=(*recording.notes, *notes)
     )

@@ -90,6 +90,12 @@ def review(config: Config) -> Iterator[tuple[str, str]]:
         yield "sensors", f"{len(config.sensors):,} are too many; the limit is {MAX_SENSORS:,}"
     if "" in config.sensors:
         yield "sensors", "a sensor needs a name"
+    earlier_names = set(config.sensors)
+    for name, sensor in config.sensors.items():
+        if sensor.renamed_from in earlier_names:
+            yield f"sensors.{name}.renamed_from", "that name is in use, or claimed twice"
+        if sensor.renamed_from:
+            earlier_names.add(sensor.renamed_from)
     if config.waveform and not KINDS[config.kind].is_waveform:
         yield "kind", "a config with a stream needs kind: ecg or kind: signal"
     if config.waveform and config.sensors:

@@ -75,7 +75,7 @@ class Silence:
         identity = self._book.new_id(kind, self._stream.sensors[sensors[0]], time)
         outage = Outage(identity, kind, time, sensors)
         self.outages.append(outage)
-        findings, message = self._describe(outage)
+        findings, message = describe_outage(outage, self._stream)
         self._book.begin(
             Alert(
                 id=identity,
@@ -89,20 +89,11 @@ class Silence:
         )
 
     def _report(self, outage: Outage, time: float) -> None:
-        findings, message = self._describe(outage)
+        findings, message = describe_outage(outage, self._stream)
         self._book.update(outage.id, bool(outage.silent), sensors=findings, message=message)
         if not outage.silent:
             self._book.apply(outage.id, "recovered", time)
             self.outages.remove(outage)
-
-    def _describe(self, outage: Outage) -> tuple[tuple[Finding, ...], str]:
-        names = [self._stream.sensors[sensor] for sensor in outage.silent or outage.returned]
-        more = f" and {len(names) - _IN_A_MESSAGE} more" * (len(names) > _IN_A_MESSAGE)
-        verb = (("was", "were"), ("is", "are"))[bool(outage.silent)][len(names) > 1]
-        state = "silent" if outage.kind == "silent" else "sending invalid values"
-        units = self._stream.units
-        findings = (Finding(name, None, None, unit=units.get(name)) for name in names[:MOST_NAMED])
-        return tuple(findings), f"{', '.join(names[:_IN_A_MESSAGE])}{more} {verb} {state}"
 
     def _refresh(self) -> None:
         self.silent[:] = False
@@ -116,3 +107,13 @@ class Silence:
         self.outages = msgspec.convert(state["outages"], list[Outage])
         self._unanswered = state["unanswered"].copy()
         self._refresh()
+
+
+def describe_outage(outage: Outage, stream: Stream) -> tuple[tuple[Finding, ...], str]:
+    names = [stream.sensors[sensor] for sensor in outage.silent or outage.returned]
+    more = f" and {len(names) - _IN_A_MESSAGE} more" * (len(names) > _IN_A_MESSAGE)
+    verb = (("was", "were"), ("is", "are"))[bool(outage.silent)][len(names) > 1]
+    state = "silent" if outage.kind == "silent" else "sending invalid values"
+    units = stream.units
+    findings = (Finding(name, None, None, unit=units.get(name)) for name in names[:MOST_NAMED])
+    return tuple(findings), f"{', '.join(names[:_IN_A_MESSAGE])}{more} {verb} {state}"

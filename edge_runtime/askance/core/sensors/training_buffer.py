@@ -31,23 +31,26 @@ def in_sample(positions: Array, share: float) -> Array:
     return positions // RUN * _GOLDEN % 1 < share
 
 
+def site_pace(stream: Stream, settings: WatchSettings) -> Pace:
+    period_s, size = stream.period_s, memory_rows(stream)
+    learn_for_s = settings.detection.learn_for_s
+    enough = min(max(400, round(7 * DAY_S / period_s)), 2016)
+    if learn_for_s is not None:
+        enough = min(max(FEWEST, round(learn_for_s / period_s)), size)
+    return Pace(size, enough, span=256, cooldown_s=min(DAY_S, 1000 * period_s), creep=1.4)
+
+
 class TrainingBuffer:
     def __init__(self, stream: Stream, settings: WatchSettings) -> None:
-        period_s, size = stream.period_s, memory_rows(stream)
-        learn_for_s = settings.detection.learn_for_s
-        enough = min(max(400, round(7 * DAY_S / period_s)), 2016)
-        if learn_for_s is not None:
-            enough = min(max(FEWEST, round(learn_for_s / period_s)), size)
-        pace = Pace(size, enough, span=256, cooldown_s=min(DAY_S, 1000 * period_s), creep=1.4)
         self.adaptation = Adaptation(
             len(stream.sensors),
-            pace,
+            site_pace(stream, settings),
             settings.memory,
             settings.retraining,
             settings.alerts.alertness,
         )
         self._size = self.adaptation.memory.capacity
-        self._share = max(1 / 8, self._size * period_s / HORIZON_S)
+        self._share = max(1 / 8, self._size * stream.period_s / HORIZON_S)
         self._by_paper = settings.memory.policy == "paper"
         self._width, self._seen = len(stream.sensors), 0
         self._faults: list[str] = []  # the alerts that an operator called a fault

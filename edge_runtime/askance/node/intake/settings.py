@@ -1,5 +1,6 @@
 """The `sensors:` and `stream:` sections of a config: where readings come from."""
 
+import hashlib
 import math
 from collections.abc import Mapping
 from typing import Annotated
@@ -64,10 +65,21 @@ class SensorSettings(SensorRules, frozen=True):
     unit: str | None = None  # a label for alerts, such as "°C"; nothing is converted
     scale: Annotated[float, check_scale] = 1.0  # multiplies each reading, before any other rule
     limit: LimitSettings | None = None
+    renamed_from: str | None = None  # its name in an earlier config, and so in the model
+
+    @property
+    def source(self) -> str:
+        """A digest of where its readings come from, by which a renamed sensor is recognised."""
+        origin = (self.topic, self.field, sorted(self.match.items()), self.kind, self.scale)
+        return hashlib.sha256(repr(origin).encode()).hexdigest()[:16]
 
     @property
     def takes_retained(self) -> bool:
         return self.kind == "state" if self.retained is None else self.retained
+
+
+def renamed_sensors(sensors: Mapping[str, SensorSettings]) -> dict[str, str]:
+    return {sensor.renamed_from: name for name, sensor in sensors.items() if sensor.renamed_from}
 
 
 def sensor_stream(
@@ -76,7 +88,8 @@ def sensor_stream(
     kinds = {name: str(sensor.kind) for name, sensor in sensors.items() if sensor.kind != "gauge"}
     units = {name: sensor.unit for name, sensor in sensors.items() if sensor.unit}
     limits = {name: sensor.limit.as_limit() for name, sensor in sensors.items() if sensor.limit}
-    return Stream("sensors", tuple(sensors), float(period_s), zone, kinds, units, limits)
+    renamed = renamed_sensors(sensors)
+    return Stream("sensors", tuple(sensors), float(period_s), zone, kinds, units, limits, renamed)
 
 
 class WaveformSettings(Section, frozen=True):

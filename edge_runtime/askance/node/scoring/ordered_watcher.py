@@ -8,7 +8,7 @@ import numpy as np
 
 from askance.core.arrays import Array, State
 from askance.core.inputs import column_indices
-from askance.core.kinds import check_fit, with_column_order
+from askance.core.kinds import check_fit, restore_watcher, with_column_order
 from askance.core.model import Model, Stream
 from askance.core.results import Results
 from askance.core.settings import WatchSettings
@@ -79,7 +79,17 @@ class OrderedWatcher:
     def copy(self) -> "OrderedWatcher":
         """Shares only the model."""
         twin = OrderedWatcher(self._config, self.stream, self.watcher.model)
-        twin.watcher.restore(
-            Snapshot.read(self.state()).contents, Snapshot.read(self.memory()).contents
-        )
+        twin.take_over(self)
         return twin
+
+    def take_over(self, other: "OrderedWatcher") -> None:
+        self.restore(Snapshot.read(other.state()), Snapshot.read(other.memory()))
+
+    def restore(self, state: Snapshot, memory: Snapshot | None) -> None:
+        """A table's sensors may have changed since. Other kinds need the same columns."""
+        contents = None
+        if memory and self.stream.descriptor.is_table:
+            contents = {"sensors": memory.sensors, **memory.contents}
+        elif memory and memory.sensors == self.stream.sensors:
+            contents = memory.contents
+        restore_watcher(self.watcher, self._config.settings, state.contents, contents)

@@ -1,22 +1,21 @@
 """Scoring that goes on whatever fails: across restarts, model swaps and faults in a watcher."""
 
-import hashlib
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from askance.core.arrays import Array
 from askance.core.errors import AskanceError
 from askance.core.events import Event, Verdict
-from askance.core.kinds import framing_mismatch, with_column_order
+from askance.core.kinds import differing_frames, differing_sensors, is_same_site, with_column_order
 from askance.core.model import Model
 from askance.core.results import Result, Results
 from askance.core.supervision.supervisor import Supervisor
 from askance.node.event_queue import EventQueue
 from askance.node.scoring.ordered_watcher import OrderedWatcher, Snapshot, StreamConfig
 from askance.node.scoring.probation import Probation
+from askance.node.storage.sensor_history import state_name
 from askance.protocol.formats import NewerFormat
-from askance.protocol.packing import pack
 from askance.protocol.transfer import Files
 
 ReadNote = Callable[[str], bytes | None]
@@ -30,10 +29,9 @@ class ModelRunner:
     def __init__(self, config: StreamConfig, events: EventQueue) -> None:
         self.config, self._events = config, events
         stream = config.stream
-        # Each set of sensors has its own saved state, so a mistaken config overwrites nothing.
-        identity = pack((stream.kind, sorted(stream.sensors), stream.period_s))
-        self.name = f"memory-{hashlib.sha256(identity).hexdigest()[:12]}"
-        self.live = OrderedWatcher(config, stream, None)
+        self.name = state_name(stream, stream.sensors)
+        self.live: OrderedWatcher  # from `start` on
+        self.has_moved = False  # its state came from that of other sensors
         self.supervisor = Supervisor(stream, lambda: self.live.watcher.open_alerts())
         self.probation: Probation | None = None
         self.latest: Result | None = None
@@ -42,28 +40,54 @@ class ModelRunner:
         # Why the open alerts may no longer be those in the log.
         self.discontinuity: str | None = "restarted"
         self._failures, self._is_scoring = 0, True
-        self._interval_checked_for: Model | None = None
+        self._fit_checked_for: Model | None = None
 
-    def start(self, model: Model | None, note: ReadNote, files: Files) -> None:
+    def start(
+        self, model: Model | None, note: ReadNote, files: Files, recent: Sequence[str]
+    ) -> None:
+        """`recent` names the latest saved states, newest first."""
         self._restore_supervisor(note(_SUPERVISOR_NOTE))
-        saved = self._read(note(self.name), "state")
+        name, saved = self._find_state(note, files, recent)
         order = saved.sensors if saved else ()
         stream = (
             self.config.stream_for(model) if model else with_column_order(self.config.stream, order)
         )
         self.live = OrderedWatcher(self.config, stream, model)
-        if saved is None or saved.sensors != stream.sensors:
+        if saved is None or not (stream.descriptor.is_table or saved.sensors == stream.sensors):
             return
         try:
-            memory = self._read(files.read(self.name), "memory")
+            memory = self._read(files.read(name), "memory")
         except OSError:
             memory = None
         try:
-            fits = memory is not None and memory.sensors == stream.sensors
-            self.live.watcher.restore(saved.contents, memory.contents if memory and fits else None)
+            self.live.restore(saved, memory)
+            self.has_moved = name != self.name
         except Exception as error:  # whatever is wrong with it, the device must start
             self._events.notice("problem", f"starting without the saved state: {error!r}")
             self.live = OrderedWatcher(self.config, stream, model)
+
+    def _find_state(
+        self, note: ReadNote, files: Files, recent: Sequence[str]
+    ) -> tuple[str, Snapshot | None]:
+        """The newest state of this site at this interval, and its name.
+
+        One with only a few of today's sensors was probably a mistake, and comes last.
+        """
+        stream, names = self.config.stream, [self.name]
+        if stream.descriptor.is_table and self.name not in recent[:1]:
+            # askance 0.1.0 kept no list of its states, but each has a file of its memory.
+            stored = sorted(name for name in files.names() if name.startswith("memory-"))
+            names = [*dict.fromkeys([*recent, self.name, *stored])]
+        last_resort: tuple[str, Snapshot | None] = self.name, None
+        for name in names:
+            saved = self._read(note(name), "state")
+            if saved is None or state_name(stream, saved.sensors) != name:
+                continue
+            if is_same_site(stream, saved.sensors) or name == self.name:
+                if 2 * len(saved.sensors) >= len(stream.sensors):
+                    return name, saved
+                last_resort = last_resort if last_resort[1] else (name, saved)
+        return last_resort
 
     def feed(self, values: Array, times: Array, unread: Array | None) -> None:
         self._events.time = float(times[-1])
@@ -113,13 +137,16 @@ class ModelRunner:
 
     def switch(self, model: Model) -> None:
         """Put `model` on probation. If this raises, the old model goes on."""
-        stream = self.config.stream_for(model)
-        if stream == self.live.stream:
+        stream, is_table = self.config.stream_for(model), model.card.stream.descriptor.is_table
+        columns = stream.names_now(model.card.stream.sensors)
+        if stream == self.live.stream and (columns == stream.sensors or not is_table):
             # The watcher itself goes on, since a copy may lack a beat or a window under way.
             successor, self.live = self.live, self.live.copy()
             successor.watcher.swap(model)
-        else:  # its columns are in another order than the memory's
+        else:  # its columns are not those of the memory
             successor = OrderedWatcher(self.config, stream, model)
+            if is_table:
+                successor.take_over(self.live)
             self.discontinuity = "model changed"
         # A model that never finished its own probation is no standard to compare the next with.
         shadow = self.probation.shadow if self.probation else self.live
@@ -132,12 +159,14 @@ class ModelRunner:
             self._failures = 0
         self.probation = None
 
-    def check_interval(self) -> None:
+    def check_model_fit(self) -> None:
         model = self.live.watcher.model
-        if model is self._interval_checked_for:
+        if model is self._fit_checked_for:
             return
-        self._interval_checked_for = model
-        if model and (mismatch := framing_mismatch(self.live.stream, model.card.stream)):
+        self._fit_checked_for = model
+        if model and (changes := differing_sensors(self.live.stream, model.card.stream)):
+            self._events.notice("sensors", changes)
+        if model and (mismatch := differing_frames(self.live.stream, model.card.stream)):
             self._events.problem("interval", mismatch)
         else:
             self._events.solved("interval")
@@ -165,13 +194,13 @@ class ModelRunner:
             current = set(self.config.stream.sensors)
             self.former_sensors = [name for name in saved.sensors if name not in current]
             try:
-                self.supervisor.restore(saved.contents, {})
+                self.supervisor.restore(saved.contents, self.config.stream.renamed)
             except Exception as error:  # whatever is wrong with it, the device must start
                 self._events.notice("problem", f"starting without snoozes or periods: {error!r}")
 
     def _read(self, data: bytes | None, what: str) -> Snapshot | None:
         try:
-            return None if data is None else Snapshot.read(data)
+            return Snapshot.read(data) if data else None
         except NewerFormat:
             raise
         except AskanceError as error:

@@ -10,7 +10,15 @@ from askance.node.scoring.runner import ModelRunner
 from askance.node.storage.state_store import StateStore
 from askance.node.updates.model_store import ModelStore
 from askance.protocol.formats import write_packed
-from askance.protocol.messages import UPLOAD_VERSION, Answer, BlobRef, Request, Upload, truncate
+from askance.protocol.messages import (
+    SAME_SENSORS_UPLOAD_VERSION,
+    UPLOAD_VERSION,
+    Answer,
+    BlobRef,
+    Request,
+    Upload,
+    truncate,
+)
 from askance.protocol.retry import Retry
 
 
@@ -77,7 +85,10 @@ class RetrainingRequests:
             settings=self._runner.config.settings.plain(),
             training=self._training,
         )
-        data = write_packed(upload, UPLOAD_VERSION)
+        model = live.watcher.model
+        is_table = live.stream.descriptor.is_table
+        has_changed = is_table and model and model.card.stream.sensors != live.stream.sensors
+        data = write_packed(upload, UPLOAD_VERSION if has_changed else SAME_SENSORS_UPLOAD_VERSION)
         blob = BlobRef.of(data, "memory")
         self._models.files.write(blob.name, data)
         return blob
