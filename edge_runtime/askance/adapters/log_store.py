@@ -41,8 +41,17 @@ class LogStore:
         self._database: sqlite3.Connection | None = None
 
     def newest(self) -> int:
+        """Both ends are checked: with too low a number, new entries would never be sent."""
+        query = "SELECT * FROM entries ORDER BY sequence {} LIMIT 1"
         with self._open() as database:
-            return database.execute("SELECT max(sequence) FROM entries").fetchone()[0] or 0
+            first, last = (
+                database.execute(query.format(end)).fetchone() for end in ("ASC", "DESC")
+            )
+            if first is None and last is None:
+                return 0
+            if first is None or last is None or _checked(first)[0] > _checked(last)[0]:
+                raise sqlite3.DatabaseError("its rows are out of order")
+            return last[0]
 
     def read(self, after: int, most: int) -> list[Entry]:
         query = "SELECT * FROM entries WHERE sequence > ? ORDER BY sequence LIMIT ?"
