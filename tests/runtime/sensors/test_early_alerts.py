@@ -83,6 +83,15 @@ def test_the_memory_and_an_open_alert_follow_a_sensor_that_is_renamed_and_moved(
     assert not site.restarted(("hall", "loft")).watcher.open_alerts()
 
 
+def test_a_sensor_that_came_late_is_left_for_a_later_model():
+    for missed, given_to_learn in ((30, 50), (50, 0)):
+        site = Collecting().feed([NAN] * missed + [20] * (80 - missed))
+        assert np.isfinite(site.watcher.examples()["values"]).sum(0).tolist() == [
+            given_to_learn,
+            80,
+        ]
+
+
 @given(
     st.lists(st.tuples(st.sampled_from([20, 21, 60, -90, NAN, np.inf]), st.integers(1, 15))),
     st.integers(0, 60),

@@ -138,6 +138,8 @@ class ChangingSiteWatcher(Watcher):
     def examples(self) -> Arrays:
         """A new sensor is left blank until there is enough of it, and so stays unlearned."""
         examples = self._inner.examples()
+        if self.model is None:
+            return examples | {"values": _without_latecomers(examples["values"])}
         if self._is_direct:
             return examples
         values, times = (
@@ -189,6 +191,14 @@ class ChangingSiteWatcher(Watcher):
         if memory is not None and "new" in memory:
             self._ring.restore(memory["new"])
             self._readings = np.count_nonzero(~np.isnan(memory["new"]["rows"]), 0)
+
+
+def _without_latecomers(values: Array) -> Array:
+    """A sensor that missed the first half of the frames would get no limits in a first model."""
+    heard = ~np.isnan(values)
+    heard = heard[np.any(heard, axis=1)]
+    is_late = ~np.any(heard[: len(heard) // 2 + 1], axis=0)
+    return np.where(is_late, np.float32(np.nan), values)
 
 
 def _for_columns(settings: WatchSettings, stream: Stream) -> WatchSettings:
