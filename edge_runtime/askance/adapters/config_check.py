@@ -90,11 +90,11 @@ def _table_model_in_use(config: Config) -> Bundle | None:
     return None
 
 
-def _learned_frames(bundle: Bundle | None) -> dict[str, Array]:
+def _learned_frames(config: Config, bundle: Bundle | None) -> dict[str, Array]:
     frames = bundle.weights.get("past.values") if bundle else None
     if bundle is None or frames is None:
         return {}
-    return dict(zip(bundle.card.stream.sensors, frames.T, strict=False))
+    return dict(zip(config.stream.names_now(bundle.card.stream.sensors), frames.T, strict=False))
 
 
 def _listen(config: Config, duration_s: float, bundle: Bundle | None) -> dict[str, ProbeResult]:
@@ -103,7 +103,9 @@ def _listen(config: Config, duration_s: float, bundle: Bundle | None) -> dict[st
     probe = (
         WaveformProbe(config.stream, config.waveform, read_clock())
         if config.waveform
-        else SensorProbe(config.stream, config.sensors, read_clock(), _learned_frames(bundle))
+        else SensorProbe(
+            config.stream, config.sensors, read_clock(), _learned_frames(config, bundle)
+        )
     )
     polls = poll_messages(config.sensors.values())
     for message in listen(config.broker, probe.subscriptions, duration_s, polls):

@@ -105,11 +105,12 @@ def test_check_finds_a_wrong_unit_and_an_inverted_contact(folder, broker):
                     link.publish(topic, json.dumps(body).encode())
             return json.loads(process.stdout.read())
 
+    renamed = ("back_door_door: {", "door: {renamed_from: back_door_door, ")
     with connect(broker) as link:
-        right, wrong = check(), check((SCALE, ""), (CONTACT, ""))
+        right, wrong = check(), check((SCALE, ""), (CONTACT, ""), renamed)
     assert right["warnings"] == []
     assert all(sensor["readings"] == 2 for sensor in right["sensors"].values())
     assert right["sensors"]["office_temperature"]["learned"] == [19, 21]
     door, meter = wrong["warnings"]
-    assert re.match("back_door_door: it is 1, .* inverted", door)
+    assert re.match("door: it is 1, .* inverted", door)
     assert re.match(r"meter_energy: its rise .* scale by 0\.001", meter)
