@@ -38,9 +38,7 @@ def folder(tmp_path_factory):
     text = config_text(survey, "shop", {"url": "mqtt://127.0.0.1"}, "UTC")
     (folder / "site.yaml").write_text(text, "utf-8")
     shop.export_history(folder / "history.csv", TIMES + 10, STATES, FIRST_LIVE)
-    # Home Assistant has already scaled and inverted what it exports, as docs/site.md warns.
-    (folder / "history.yaml").write_text(text.replace(SCALE, "").replace(RELAY, ""), "utf-8")
-    train = ["train", folder / "history.csv", "--config", folder / "history.yaml"]
+    train = ["train", folder / "history.csv", "--config", folder / "site.yaml"]
     cli(list(map(str, [*train, "-o", folder / "site.model"])), standalone_mode=False)
     return folder
 
@@ -54,7 +52,7 @@ def edited(folder, *changes):
     return folder / "edited.yaml"
 
 
-def sensors_in_alerts(path):
+def sensors_in_alerts(path, retained=True):
     """The device starts at midnight, when the Zigbee devices have no change to report."""
     config, start = load_device_config(path), float(TIMES[FIRST_LIVE])
     model = load_model(config.model.read_bytes())
@@ -62,7 +60,7 @@ def sensors_in_alerts(path):
     intake = SensorIntake(model.card.stream, order, None, Now(start, 0))
     watcher, events = make_watcher(model.card.stream, config, model), []
     for topic, payload in shop.messages(STATES, FIRST_LIVE - 1, is_first=True):
-        if topic.startswith("zigbee"):
+        if retained and topic.startswith("zigbee"):
             intake.receive(topic, payload, True, 0)
     for row in range(FIRST_LIVE, len(TIMES)):
         elapsed_s = TIMES[row] + 10 - start
@@ -73,8 +71,9 @@ def sensors_in_alerts(path):
     return {each.name for alert in events if isinstance(alert, Alert) for each in alert.sensors}
 
 
-def test_a_config_from_discover_raises_no_false_alert(folder):
-    assert sensors_in_alerts(edited(folder)) == set()
+@pytest.mark.parametrize("retained", [True, False])
+def test_a_config_from_discover_raises_no_false_alert(folder, retained):
+    assert sensors_in_alerts(edited(folder), retained) == set()
 
 
 @pytest.mark.parametrize(

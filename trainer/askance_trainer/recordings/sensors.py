@@ -169,6 +169,8 @@ def _find(name: str, columns: Columns, spellings: Mapping[str, list[str]]) -> st
 
 def _numbers(pieces: Sequence[Series], settings: SensorSettings) -> Numbers:
     words = {plain(word): value for word, value in settings.words.items()}
+    if settings.column_converted:
+        words |= {"on": 1.0, "off": 0.0}
     parts = [column_numbers(piece.cells, piece.source.decimal, words) for piece in pieces]
     return Numbers.joined(parts)
 
@@ -189,7 +191,7 @@ def _sensor(
             "different sensors, name their columns apart. To average the readings, set "
             "`interval` in a config."
         )
-    if settings.scale != 1:
+    if settings.scale != 1 and not settings.column_converted:
         with np.errstate(over="ignore"):  # an infinity is an invalid reading, as it should be
             values = values.astype(float) * settings.scale
     return SensorReadings(order.times, values, settings, first.is_long, first.changes_only)

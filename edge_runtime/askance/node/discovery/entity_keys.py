@@ -35,17 +35,20 @@ def entity_keys(entity: Entity, was_heard: bool) -> dict[str, object]:
     # Home Assistant holds a value until it expires, which is why many sensors send only changes.
     expires = bool(entity.expire_after and 0 < entity.expire_after < 1e9)
     lasting = {} if kind == "state" else {"retained": True, "stale_after": "never"}
+    words = _words(entity, template)
+    is_converted = template.scale != 1 or bool(words.keys() & {"on", "off"})
     return {
         "topic": entity.state_topic,
         "field": template.field,
         "kind": None if kind == "gauge" else kind,
-        "words": _words(entity, template),
+        "words": words,
         "scale": None if template.scale == 1 else template.scale,
         "unit": _unit(entity.unit_of_measurement, kind),
         **({"stale_after": entity.expire_after} if expires else lasting),
         "availability": _availability_topic(entity),
         "limit": {"max": 0, "severity": "critical"} if is_hazard else None,
         "column": entity.slug and f"{entity.platform}.{entity.slug}",
+        "column_converted": is_converted or None,
     }
 
 

@@ -52,7 +52,9 @@ class SensorIntake:
         self._grid = Grid([_rules(s, stream.period_s) for s in sensors.values()], stream.period_s)
         self._polled = {i: s for i, s in enumerate(sensors.values()) if s.poll}
         self._heard = np.zeros(len(sensors), np.int64)
-        self._is_state = np.array([sensor.kind == "state" for sensor in sensors.values()])
+        self._sends_changes = np.array(
+            [each.kind == "state" or each.stale_after_s == math.inf for each in sensors.values()]
+        )
         self._warm_up_frames = min(_WARM_UP_FRAMES, math.ceil(LONGEST_HOLD_S / stream.period_s))
         # A site that never speaks must still be found silent, but a recording may yet begin.
         self._start_by = now.monotonic + self._clock.tolerance_s
@@ -87,13 +89,13 @@ class SensorIntake:
     def unread(self, values: Array) -> Array | None:
         """Call it once for each block: the cells that are empty through no fault of their sensor.
 
-        After a start, a sensor's pace is not known yet, and a state may have had no change to
-        report. And of frames that closed together, only the first was polled for.
+        After a start, a sensor's pace is not known yet, and one that sends only changes may have
+        had none. And of frames that closed together, only the first was polled for.
         """
         excused = np.zeros(values.shape, bool)
         excused[: self._warm_up_frames] = self._heard < _READINGS_FOR_A_PACE
         self._warm_up_frames = max(0, self._warm_up_frames - len(values))
-        excused[:, self._is_state] = self._heard[self._is_state] == 0
+        excused[:, self._sends_changes & (self._heard == 0)] = True
         excused[1:, list(self._polled)] = True
         excused &= np.isnan(values)
         return excused if excused.any() else None

@@ -62,6 +62,8 @@ class SensorSettings(SensorRules, frozen=True):
     availability: TopicFilter | None = None
     poll: PollSettings | None = None
     column: str | None = None  # its name in an exported history. None: its own name
+    # Whether that history is already scaled, and already has `on` for 1 and `off` for 0.
+    column_converted: bool = False
     unit: str | None = None  # a label for alerts, such as "°C"; nothing is converted
     scale: Annotated[float, check_scale] = 1.0  # multiplies each reading, before any other rule
     limit: LimitSettings | None = None
