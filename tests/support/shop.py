@@ -72,6 +72,8 @@ CONFIGS = dict(
                payload_on=True, payload_off=False),
         zigbee("sensor", "Office", "temperature", **CELSIUS),
         zigbee("sensor", "Heater", "power", device_class="power", unit_of_measurement="W"),
+        zigbee("sensor", "Heater", "energy", device_class="energy", unit_of_measurement="kWh",
+               state_class="total_increasing"),
         esphome("Air", dev_cla="temperature", unit_of_meas="°C", exp_aft=900),
         esphome("Address"),
         ("homeassistant/device/meter/config", METER),
@@ -97,18 +99,20 @@ def simulate(days, seed=0):
         "binary_sensor.meter_pump": (hour >= 6) & (hour < 8),
         "sensor.office_temperature": (2 * (20 + swing + random.normal(0, 0.05, count))).round() / 2,
         "sensor.heater_power": heater,
+        "sensor.heater_energy": (np.cumsum(heater) * STEP_S / 3.6e6).round(2),
         "sensor.kuhlraum_air": (4 + 0.5 * swing + random.normal(0, 0.1, count)).round(2),
         "sensor.meter_energy": 5000 + energy / 1000,
     }
 
 
 def payloads(states, row):
-    door, leak, pump, office, heater, air, energy = (each[row].item() for each in states.values())
+    values = (each[row].item() for each in states.values())
+    door, leak, pump, office, heater, heater_energy, air, energy = values
     return {
         "zigbee2mqtt/Back door": {"contact": not door, "device_temperature": 31},
         "zigbee2mqtt/Sink": {"water_leak": leak},
         "zigbee2mqtt/Office": {"temperature": office},
-        "zigbee2mqtt/Heater": {"power": heater, "countdown": 0},
+        "zigbee2mqtt/Heater": {"power": heater, "energy": heater_energy, "countdown": 0},
         "esp-4f2a/sensor/air/state": air,
         "modbus/7": {"r40": round(energy * 1000), "relay": "OFF" if pump else "ON"},
     }

@@ -29,6 +29,11 @@ class Framer:
         self._is_state, self._is_angle = kinds == "state", kinds == "angle"
         self._is_counter = kinds == "counter"
         self._counters = Counters(self._is_counter)
+        # The latest total of each counter that is never stale, and so may send only changes.
+        never_stale = np.array([rule.stale_after_s == np.inf for rule in rules])
+        self._totals = dict.fromkeys(
+            np.flatnonzero(self._is_counter & never_stale).tolist(), np.nan
+        )
         self._staleness = Staleness(rules, interval_s)
         self._means, self._east, self._north = (_Means(len(rules)) for _ in range(3))
         self._began, self._brief = np.full((2, len(rules)), np.nan)  # of the frame still open
@@ -40,6 +45,8 @@ class Framer:
 
         Readings after the last of them wait in the frame that will close at `next_time`.
         """
+        if self._totals:
+            readings = self._with_held_totals(readings, frame_times)
         readings, weights = self._counters.rates(self._checked(readings))
         edges = np.append(frame_times, next_time) + ROUNDING_S
         rows = np.searchsorted(edges[:-1], readings.times)
@@ -64,6 +71,19 @@ class Framer:
         self._expiries += seconds
         self._counters.shift(seconds)
         self._staleness.shift(seconds)
+
+    def _with_held_totals(self, readings: Readings, frame_times: Array) -> Readings:
+        """Repeats those totals at each frame: a meter that says nothing has not risen."""
+        parts = [readings]
+        for sensor, before in self._totals.items():
+            own = readings.at(readings.sensors == sensor)
+            totals = np.append(before, own.values)
+            held = totals[np.searchsorted(own.times, frame_times, "right")]
+            repeats = Readings(np.full(len(held), sensor, own.sensors.dtype), frame_times, held)
+            parts.append(repeats.at(np.isfinite(held)))
+            self._totals[sensor] = totals[-1]
+        joined = Readings(*map(np.concatenate, zip(*parts, strict=True)))
+        return joined.at(np.argsort(joined.times, kind="stable"))
 
     def _checked(self, readings: Readings) -> Readings:
         """Sorted by sensor, and with values out of range made invalid."""
