@@ -47,12 +47,13 @@ def measured(column, cuts=()):
 def test_an_offset_shows_at_every_span_and_is_not_rough():
     found = measured(np.full(64, -3.0))
     levels = [found[name] for name in NAMES if name.endswith(("relation", "routine", "range"))]
-    assert levels == pytest.approx([-3] * 9) and found["roughness"] == found["step"] == 0
+    assert levels == pytest.approx([-3] * 7) and found["roughness"] == found["step"] == 0
 
 
 def test_one_wild_reading_leaves_no_lasting_evidence():
     found = measured(np.where(np.arange(64) == 60, 65535.0, 0))
-    assert found["mean relation"] == found["lasting relation"] == found["unbroken range"] == 0
+    assert found["lasting range"] == found["unbroken range"] == 0
+    assert found["mean relation"] == 10 / SPANS.window
 
 
 def test_zigzag_is_rough_and_a_brisk_ramp_is_not():

@@ -8,7 +8,7 @@ from askance.core.sensors.allowances import Allowance
 from askance.core.sensors.calibration import GROSS
 from askance.core.sensors.history import READING
 from askance.core.sensors.incidents import Incident
-from askance.core.sensors.profile import OWN, RELATION
+from askance.core.sensors.profile import OWN
 from askance.core.sensors.site import Site
 from askance.core.sensors.statistics import STATISTICS, rows_where
 from askance.core.sensors.traits import least_width
@@ -18,11 +18,11 @@ from askance.core.units import describe_duration
 # limit for single readings. One in a few is held to more, in limits: their readings must not have
 # stayed far from their usual level, as with a load that never stops, nor be contradicted.
 _FEW, _BEYOND, _FAR, _CONTRADICTED = 3, 0.9, 1.3, 1.7
-_FAINT = 1.3  # limits. An alert that went further is not taken for a false one.
+_FAINT = 1.6  # limits. An alert that went further is not taken for a false one.
 _HEADROOM = 1.3  # over the peaks of what is to be normal
 
 _LASTING_RANGE = rows_where(lambda each: each.span == "long" and each.expectation == OWN)
-_LASTING_RELATION = rows_where(lambda each: each.span == "long" and each.expectation == RELATION)
+_MEAN_RELATION = rows_where(lambda each: each.kind == "drift")
 _NOISE = rows_where(lambda each: each.kind == "noisy")
 _REST = rows_where(lambda each: each.kind == "stuck")
 _RANGE = rows_where(lambda each: each.span == "frame" and each.expectation == OWN)
@@ -55,7 +55,7 @@ def after_recovery(site: Site, incident: Incident, time: float) -> None:
     elif incident.peak < _FAINT:
         site.allowances.expire(time)
         site.allowances.faint_alerts.append(time)
-        if site.allowances.excess:
+        if site.allowances.is_over_budget:
             _raise_limits(site, incident, time)
 
 
@@ -137,7 +137,7 @@ def _is_mild(site: Site, incident: Incident) -> bool:
         return bool((levels / limits[:, _RANGE]).max() < _BEYOND)
     # Seasons pull sensors apart too, but not at a stroke.
     sudden = any(member.began_suddenly for member in incident.active)
-    contradicted = (peaks / limits)[:, _LASTING_RELATION].max() >= (1 if sudden else _CONTRADICTED)
+    contradicted = recent[:, _MEAN_RELATION].max() >= (1 if sudden else _CONTRADICTED)
     has_witnesses = len(site.stream.sensors) >= 3 * len(sensors)
     return bool(
         (peaks / limits)[:, _LASTING_RANGE].max() < _FAR and not (contradicted and has_witnesses)
@@ -184,7 +184,7 @@ def _raise_limits(site: Site, incident: Incident, time: float) -> None:
     message = (
         f"raised the {first.kind} limit of {first.finding.name}"
         + f" and limits of {others} more" * bool(others)
-        + f", and every limit by {allowances.caution - 1:.0%}: {len(allowances.faint_alerts)} "
+        + f": {len(allowances.faint_alerts)} "
         f"faint alerts within {describe_duration(allowances.reach_s)} are more than the budget"
     )
     site.book.events.append(Notice("limit-raised", time, message))

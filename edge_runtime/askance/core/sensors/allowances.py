@@ -7,13 +7,12 @@ import numpy as np
 
 from askance.core.arrays import Array, State
 from askance.core.sensors.calendar import DAY_S
-from askance.core.sensors.calibration import CYCLES, GROSS
+from askance.core.sensors.calibration import CYCLES
 
 _LIFE_S = CYCLES * DAY_S  # by then the calibration has seen whatever goes on happening
 _MOST = 200
 # The budget is outrun when the last so many of its intervals held more faint alerts than that.
 BUDGET_INTERVALS = 2
-_CAUTION = 0.05  # every limit is this much wider for each alert too many
 
 
 class Allowance(msgspec.Struct):
@@ -32,12 +31,8 @@ class Allowances:
         self.reach_s = BUDGET_INTERVALS / budget
 
     @property
-    def excess(self) -> int:
-        return max(0, len(self.faint_alerts) - BUDGET_INTERVALS)
-
-    @property
-    def caution(self) -> float:
-        return min(GROSS, 1 + _CAUTION * self.excess)
+    def is_over_budget(self) -> bool:
+        return len(self.faint_alerts) > BUDGET_INTERVALS
 
     def grant(self, allowance: Allowance) -> None:
         self.granted = [*self.granted[1 - _MOST :], allowance]

@@ -40,6 +40,7 @@ class Member(msgspec.Struct):
     earlier_peak: float  # as of the hop before the last
     age: int = 0  # frames in which it was read, in whole hops
     calm: int = 0
+    excess: float = 0.0  # the sum of its hops' peaks beyond the limit
     active: bool = True
     calm_below: float = 0.0  # if it was in trouble before this began, how far out it was then
     accepted_size: float = 1.0  # its peak in single frames when it was called normal
@@ -216,7 +217,10 @@ class Incidents:
             for member in members:
                 peak = peaks[member.sensor]
                 member.age, member.earlier_peak = member.age + hop, member.peak
-                member.peak = max(member.peak, peak)
+                member.peak, member.excess = (
+                    max(member.peak, peak),
+                    member.excess + max(peak - 1, 0),
+                )
                 member.calm = (
                     member.calm + hop if peak < max(_CLEAR, member.calm_below) and informed else 0
                 )
@@ -237,8 +241,9 @@ class Incidents:
 
 
 def _blame(member: Member) -> tuple[bool, float]:
-    """A broken sensor comes first, since it makes its neighbours look wrong."""
-    return member.description.kind in _OWN_FAULTS, member.peak
+    """A broken sensor comes first, since it makes its neighbours look wrong. So does any culprit,
+    but only until it is hidden, so evidence counts for as long as it lasts."""
+    return member.description.kind in _OWN_FAULTS, member.peak + member.excess
 
 
 def _correlations(profile: Profile) -> Array:

@@ -66,7 +66,7 @@ class Scorer:
         self._measured_at = -1  # the frame whose own statistics `evidence.latest` holds
         self._measured: list[Measured] = []
         self._frozen, self._shape_counts = self._spoilt.copy(), ~self._spoilt
-        self.widen(1.0, self.peaks.copy())
+        self.widen(self.peaks.copy())
 
     def score(self, values: Array, times: Array) -> tuple[slice, Array, Array]:
         """The block's rows in the history, each cell's surprise, and its part of the joint one."""
@@ -111,7 +111,7 @@ class Scorer:
 
     def beyond_calibration(self) -> Array:
         """The sensors that would be surprising with no allowance, as of `scores`."""
-        strict = _SIDES / self._unallowed_limits()
+        strict = _SIDES / self.calibration.limits
         return np.any(self.evidence.latest * strict >= 1, axis=(0, 1))
 
     def tally(self) -> None:
@@ -130,9 +130,9 @@ class Scorer:
         self.room = min(_SEGMENT, self.spans.cycle - self._cycle_frames)
         return peaks
 
-    def widen(self, caution: float, allowances: Array) -> None:
-        """Limits are to be so many times the calibrated ones, and no less than the allowances."""
-        self._caution, self._allowances = caution, allowances
+    def widen(self, allowances: Array) -> None:
+        """No limit is to be less than these."""
+        self._allowances = allowances
         self._set_limits()
 
     def hide(self, hidden: Array, suspect: Array, shape_counts: Array) -> None:
@@ -237,12 +237,8 @@ class Scorer:
         self._held = {span: _highest(scores[statistics]) for span, (statistics, _) in groups}
         self._held_highest = _highest(scores[self.evidence.of_frames.stop :])
 
-    def _unallowed_limits(self) -> Array:
-        """Caution would blind a two-state sensor, such as one for leaks."""
-        return self.calibration.limits * np.where(self.profile.binary, 1, np.float32(self._caution))
-
     def _set_limits(self) -> None:
-        self.limits = np.maximum(self._unallowed_limits(), self._allowances)
+        self.limits = np.maximum(self.calibration.limits, self._allowances)
         self._frame_scales = (_SIDES / self.limits[:, self.evidence.of_frames])[:, :, None]
         relation = self.limits[:, RELATION, None]
         self._relation_limits = np.where(np.isinf(relation), STATISTICS[RELATION].floor, relation)

@@ -55,7 +55,7 @@ class Site:
         self.alarm = any(not incident.accepted for incident in self.incidents.open)
 
     def apply_allowances(self) -> None:
-        self.scorer.widen(self.allowances.caution, self.allowances.limits(self.scorer.limits.shape))
+        self.scorer.widen(self.allowances.limits(self.scorer.limits.shape))
 
     def release(self, members: list[Member]) -> None:
         """Their trouble is over, and no window is to hold it against them."""

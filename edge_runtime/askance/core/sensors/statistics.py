@@ -53,16 +53,12 @@ def mean_residual(expectation: int, windows: Windows) -> Array:
     return windows.mean(_clipped(residual(expectation, windows)))
 
 
-def lasting_residual(expectation: int, windows: Windows) -> Array:
-    return windows.least_quarter(_clipped(residual(expectation, windows)))
-
-
 def lasting_level(expectation: int, windows: Windows) -> Array:
-    """On the high side, in units of how much long means vary.
+    """What every quarter's mean exceeds; on the high side, in units of how much long means vary.
 
     So a spiky load that never stops stands out. One that idles for hours is ordinary.
     """
-    levels = lasting_residual(expectation, windows)
+    levels = windows.least_quarter(_clipped(residual(expectation, windows)))
     return np.where(levels > 0, levels / windows.profile.slowness, levels)
 
 
@@ -151,18 +147,16 @@ def _residuals(
 # In order of span. Margins and floors were fitted on many sites at once: see docs/buildings.md.
 # fmt: off
 STATISTICS: tuple[Statistic, ...] = (
-    _residuals("relation", "level", "frame", residual, RELATION, 2.7, 2.7),
+    _residuals("relation", "level", "frame", residual, RELATION, 3.0, 2.6),
     _residuals("routine", "routine", "frame", residual, ROUTINE, 2.6, 3.0),
-    _residuals("range", "range", "frame", residual, OWN, 1.0, 2.5, 1),
+    _residuals("range", "range", "frame", residual, OWN, 1.1, 2.3, 1),
     Statistic("step", "jump", "frame", step, JUMPED, 2.1, 0.7, 1, signed=True),
     Statistic("joint", "level", "frame", joint_residual, READ, 1.5, 1.9, 0, False, RELATION, True),
-    _residuals("mean relation", "drift", "window", mean_residual, RELATION, 1.8, 1.8),
+    _residuals("mean relation", "drift", "window", mean_residual, RELATION, 2.1, 1.7),
     _residuals("mean routine", "routine_drift", "window", mean_residual, ROUTINE, 1.45, 2.2),
-    _residuals("unbroken range", "range", "window", unbroken_residual, OWN, 1.6, 1.3, 0.3),
+    _residuals("unbroken range", "range", "window", unbroken_residual, OWN, 1.6, 1.5, 0.3),
     Statistic("roughness", "noisy", "window", roughness, NOISY, 1.7, 0.08, 0.1),
     Statistic("rest", "stuck", "window", rest, STUCK, 1.7, 1.2),
-    _residuals("lasting relation", "drift", "long", lasting_residual, RELATION, 2.1, 1.5),
-    _residuals("lasting routine", "routine_drift", "long", lasting_residual, ROUTINE, 2.0, 1.6),
     _residuals("lasting range", "range", "long", lasting_level, OWN, 2.0, 0.9, 0.3),
     Statistic("lasting roughness", "noisy", "long", lasting_roughness, NOISY, 1.8, 0.03, 0.1),
     Statistic("novelty", "pattern", "shape", novelty, PATTERN, 2.0, 0.16, 1),

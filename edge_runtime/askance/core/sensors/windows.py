@@ -9,9 +9,6 @@ from askance.core.sensors.history import PRESENT, FrameHistory
 from askance.core.sensors.patterns import PatternMemory
 from askance.core.sensors.profile import QUARTERS, Profile
 
-# A window's mean is held to this many times that of its last quarter, so that evidence ends soon
-# after its cause does.
-_RECENCY = 1.5
 REACH_BACK = 12  # frames within which two readings are neighbours
 
 
@@ -55,9 +52,7 @@ class Windows:
     def mean(self, cells: Array) -> Array:
         """`cells` is 0 where a reading is missing. A quarter with no reading counts as 0."""
         quarters = self._quarter_means(cells)
-        means = moving_mean(len(quarters), QUARTERS) @ quarters
-        latest = _RECENCY * quarters[QUARTERS - 1 :]
-        return np.minimum(np.maximum(means, np.minimum(latest, 0)), np.maximum(latest, 0))
+        return _averaging(len(quarters)) @ quarters
 
     def least_quarter(self, cells: Array) -> Array:
         """The mean of the quarter that is nearest zero, if all four lie on one side of it."""
@@ -96,17 +91,17 @@ def _nearest_zero(lows: Array, highs: Array) -> Array:
 
 
 # Sums over runs of rows are products with these matrices, which is quicker than reducing an axis.
-@functools.lru_cache(32)
-def moving_mean(rows: int, length: int) -> Array:
-    shape = rows - length + 1, rows
-    return np.sum([np.eye(*shape, k, np.float32) for k in range(length)], 0) / np.float32(length)
+@functools.lru_cache
+def _averaging(quarters: int) -> Array:
+    shape = quarters - QUARTERS + 1, quarters
+    return np.mean([np.eye(*shape, k, np.float32) for k in range(QUARTERS)], 0)
 
 
-@functools.lru_cache(32)
+@functools.lru_cache
 def _summing(count: int, stride: int) -> Array:
     return np.eye(count, dtype=np.float32).repeat(stride, 1)
 
 
-@functools.lru_cache(32)
+@functools.lru_cache
 def _quarter_rows(quarters: int) -> Array:
     return np.arange(QUARTERS)[:, None] + np.arange(quarters - QUARTERS + 1)
