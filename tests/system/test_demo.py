@@ -13,7 +13,7 @@ def test_the_building_demo_tells_its_whole_story_and_cleans_up(tmp_path):
     done = askance("demo", env={**os.environ, "TMPDIR": str(tmp_path)})
     assert done.returncode == 0, done.stderr
     told = " ".join(done.stdout.split())
-    story = ["a model arrived", "ALERT boiler", "changed together", "asking for", "a model arrived"]
+    story = ["a model arrived", "ALERT boiler", "a change in", "asking for", "a model arrived"]
     assert re.search(".*".join(story), told), done.stdout
     before, after = map(int, re.search(r"on (\d+)% .* and (\d+)% with the new", told).groups())
     assert before > 50

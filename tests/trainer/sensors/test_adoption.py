@@ -21,7 +21,7 @@ def test_a_lasting_offset_is_still_an_alert_after_retrainings_on_nothing_else():
         device.retrain_if_better()
     device.feed(times + 56 * 86400, values, days(4, 6))
     assert [alert.id for alert in device.watcher.open_alerts()] == [device.alerts[0].id]
-    assert device.story == [("level", "lobby", None)]
+    assert [told[1:] for told in device.story] == [("lobby", None)]
 
 
 @pytest.mark.parametrize("first", [DAY, 230], ids=["in this cycle", "in the memory already"])

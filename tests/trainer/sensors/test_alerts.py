@@ -33,8 +33,8 @@ def test_an_ordinary_week_is_quiet_and_mostly_as_expected():
     ("kinds", "spoil"),
     [
         ({"jump"}, lambda x: x + 5),
-        ({"drift"}, lambda x: x - np.linspace(0, 4, len(x))),
-        ({"stuck", "drift", "level"}, lambda x: 0 * x + x[0]),
+        ({"drift", "routine_drift"}, lambda x: x - np.linspace(0, 4, len(x))),
+        ({"stuck", "drift", "routine_drift", "level"}, lambda x: 0 * x + x[0]),
     ],
     ids=["offset", "ramp", "stuck"],
 )

@@ -217,10 +217,8 @@ class Incidents:
             for member in members:
                 peak = peaks[member.sensor]
                 member.age, member.earlier_peak = member.age + hop, member.peak
-                member.peak, member.excess = (
-                    max(member.peak, peak),
-                    member.excess + max(peak - 1, 0),
-                )
+                member.peak = max(member.peak, peak)
+                member.excess += max(peak - 1, 0)
                 member.calm = (
                     member.calm + hop if peak < max(_CLEAR, member.calm_below) and informed else 0
                 )
