@@ -135,12 +135,10 @@ def _residuals(
     expectation: int,
     margin: float,
     floor: float,
-    low_floor: float | None = None,
-    resolutions: float = 0.0,
 ) -> Statistic:
     sentence, bound = READ if span == "frame" else AVERAGED, partial(measure, expectation)
     return Statistic(
-        name, kind, span, bound, sentence, margin, floor, resolutions, True, expectation
+        name, kind, span, bound, sentence, margin, floor, signed=True, expectation=expectation
     )
 
 
@@ -149,15 +147,15 @@ def _residuals(
 STATISTICS: tuple[Statistic, ...] = (
     _residuals("relation", "level", "frame", residual, RELATION, 3.0, 2.6),
     _residuals("routine", "routine", "frame", residual, ROUTINE, 2.6, 3.0),
-    _residuals("range", "range", "frame", residual, OWN, 1.1, 2.3, 1),
+    _residuals("range", "range", "frame", residual, OWN, 1.1, 2.3),
     Statistic("step", "jump", "frame", step, JUMPED, 2.1, 0.7, 1, signed=True),
     Statistic("joint", "level", "frame", joint_residual, READ, 1.5, 1.9, 0, False, RELATION, True),
     _residuals("mean relation", "drift", "window", mean_residual, RELATION, 2.1, 1.7),
     _residuals("mean routine", "routine_drift", "window", mean_residual, ROUTINE, 1.45, 2.2),
-    _residuals("unbroken range", "range", "window", unbroken_residual, OWN, 1.6, 1.5, 0.3),
+    _residuals("unbroken range", "range", "window", unbroken_residual, OWN, 1.6, 1.5),
     Statistic("roughness", "noisy", "window", roughness, NOISY, 1.7, 0.08, 0.1),
     Statistic("rest", "stuck", "window", rest, STUCK, 1.7, 1.2),
-    _residuals("lasting range", "range", "long", lasting_level, OWN, 2.0, 0.9, 0.3),
+    _residuals("lasting range", "range", "long", lasting_level, OWN, 2.0, 0.9),
     Statistic("lasting roughness", "noisy", "long", lasting_roughness, NOISY, 1.8, 0.03, 0.1),
     Statistic("novelty", "pattern", "shape", novelty, PATTERN, 2.0, 0.16, 1),
 )
