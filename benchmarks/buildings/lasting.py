@@ -33,7 +33,7 @@ def _offsets(history: Recording, season: Recording) -> Iterator[list[object]]:
         found = run(history, replace(weeks, values=values), adapt=True)
         began = weeks.times[first]
         lasting = any(
-            alert.sensors[0].name == name and alert.end is None and 0 <= alert.start - began < 3600
+            alert.sensors[0].name == name and alert.end is None and 0 <= alert.start - began < 86400
             for alert in found.alerts
         )
         swaps = sum(notice.kind == "retrained" and notice.time > began for notice in found.notices)

@@ -28,6 +28,12 @@ def frozen_z(history: Recording, later: Recording) -> Array:
     return np.abs(_standard(history, later.values))
 
 
+def smoothed_z(history: Recording, later: Recording, frames: int = 30) -> Array:
+    """The frozen z-score of a moving average."""
+    means = pd.DataFrame(_standard(history, later.values)).rolling(frames, min_periods=1).mean()
+    return np.abs(means.to_numpy())
+
+
 def rolling_z(history: Recording, later: Recording) -> Array:
     table = pd.DataFrame(_standard(history, np.concatenate([history.values, later.values])))
     past = table.shift().rolling(_week(history), min_periods=2)
@@ -48,6 +54,26 @@ def linear_refit(history: Recording, later: Recording) -> Array:
         spread = (past @ precision).std(0) + 1e-9
         parts.append(np.abs((values[start : start + day] - centre) @ precision) / spread)
     return np.concatenate(parts)
+
+
+def unchanged(history: Recording, later: Recording) -> Array:
+    """Frames since the last change, as a share of the longest such run in the history."""
+
+    def runs(values: Array) -> Array:
+        rows = np.arange(len(values))[:, None]
+        moved = np.diff(values, axis=0, prepend=np.inf) != 0
+        return rows - np.maximum.accumulate(rows * moved)
+
+    return runs(later.values) / np.maximum(runs(history.values).max(0), 1)
+
+
+def jitter(history: Recording, later: Recording, frames: int = 12) -> Array:
+    """The moving median of the changes' sizes, as a share of the highest in the history."""
+
+    def sizes(values: Array) -> Array:
+        return pd.DataFrame(values).diff().abs().rolling(frames).median().fillna(0).to_numpy()
+
+    return sizes(later.values) / np.maximum(sizes(history.values).max(0), 1e-9)
 
 
 def calendar_median(history: Recording, later: Recording) -> Array:
@@ -82,6 +108,7 @@ PEERS: dict[str, Peer] = {
     "River HalfSpaceTrees": half_space_trees,
     "PyOD AutoEncoder": pyod_autoencoder,
     "Frozen z-score": frozen_z,
+    "Smoothed z-score": smoothed_z,
     "Rolling z-score": rolling_z,
     "Linear, refitted daily": linear_refit,
 }

@@ -7,7 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from askance.core.arrays import Array
 from askance.core.events import Alert
+from askance_trainer.recordings.recording import Recording
 from benchmarks.buildings import peers
 from benchmarks.buildings.faults import Fault, clean_season, draw, listed_faults
 from benchmarks.buildings.peers import Spell
@@ -44,6 +46,24 @@ def judge(spells: Iterable[Spell], faults: Sequence[Fault]) -> Judgement:
     return Judgement(delays_s, false)
 
 
+def in_hindsight(rules: Sequence[Array], season: Recording, faults: Sequence[Fault]) -> Judgement:
+    """The best that these scores do together, with each one's threshold chosen in turn, twice."""
+    chosen: list[list[Spell]] = [[] for _ in rules]
+
+    def merit(spells: list[Spell]) -> tuple[bool, int, int]:
+        found = judge(spells, faults)
+        return found.false <= MOST_FALSE, len(found.delays_s), -found.false
+
+    choices = [
+        [list(peers.spells(scores, season, level)) for level in peers.thresholds(scores)]
+        for scores in rules
+    ]
+    for index in 2 * list(reversed(range(len(rules)))):
+        others = [spell for at, spells in enumerate(chosen) if at != index for spell in spells]
+        chosen[index] = max(choices[index], key=lambda spells: merit(others + spells))  # noqa: B023
+    return judge([spell for spells in chosen for spell in spells], faults)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=10, help="new drawings of faults")
@@ -53,11 +73,10 @@ def main() -> None:
     replays["askance without retraining"] = run(history, season)
     judged = {name: judge(as_spells(replay.alerts), faults) for name, replay in replays.items()}
     for name, peer in peers.PEERS.items():
-        scores = peer(history, season)
-        choices = (judge(peers.spells(scores, season, t), faults) for t in peers.thresholds(scores))
-        judged[name] = max(
-            choices, key=lambda j: (j.false <= MOST_FALSE, len(j.delays_s), -j.false)
-        )
+        judged[name] = in_hindsight([peer(history, season)], season, faults)
+    rules = (peers.linear_refit, peers.unchanged, peers.jitter)
+    scores = [rule(history, season) for rule in rules]
+    judged["Three rules: linear, unchanged, jitter"] = in_hindsight(scores, season, faults)
     header = ["Caught of 24", "False alerts", "Median delay"]
     print_table(["Method", *header], [[name, *found.cells()] for name, found in judged.items()])
 
