@@ -60,7 +60,7 @@ def in_hindsight(rules: Sequence[Array], season: Recording, faults: Sequence[Fau
     ]
     for index in 2 * list(reversed(range(len(rules)))):
         others = [spell for at, spells in enumerate(chosen) if at != index for spell in spells]
-        chosen[index] = max(choices[index], key=lambda spells: merit(others + spells))  # noqa: B023
+        chosen[index] = max(choices[index], key=lambda spells: merit(others + spells))
     return judge([spell for spells in chosen for spell in spells], faults)
 
 
