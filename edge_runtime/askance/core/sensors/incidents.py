@@ -29,7 +29,7 @@ _KNOCK_ON, _SPREADING = 3.0, 72.0
 _RELATED = 0.45  # correlation
 _WIDE = 3  # sensors that make an incident the site's
 _ESCALATION = 3.0  # a jump to so many times a member's earlier peak has a cause of its own
-_FLOOD = 4  # times the budget
+_FLOOD = 3  # times the budget
 _WORSE = 1.5  # times its peak, after which a change that was called normal alerts anew
 
 

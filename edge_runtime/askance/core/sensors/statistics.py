@@ -53,12 +53,17 @@ def mean_residual(expectation: int, windows: Windows) -> Array:
     return windows.mean(_clipped(residual(expectation, windows)))
 
 
+def lasting_residual(expectation: int, windows: Windows) -> Array:
+    """What every quarter's mean exceeds."""
+    return windows.least_quarter(_clipped(residual(expectation, windows)))
+
+
 def lasting_level(expectation: int, windows: Windows) -> Array:
-    """What every quarter's mean exceeds; on the high side, in units of how much long means vary.
+    """The lasting residual; on the high side, in units of how much long means vary.
 
     So a spiky load that never stops stands out. One that idles for hours is ordinary.
     """
-    levels = windows.least_quarter(_clipped(residual(expectation, windows)))
+    levels = lasting_residual(expectation, windows)
     return np.where(levels > 0, levels / windows.profile.slowness, levels)
 
 
@@ -155,6 +160,7 @@ STATISTICS: tuple[Statistic, ...] = (
     _residuals("unbroken range", "range", "window", unbroken_residual, OWN, 1.6, 1.5),
     Statistic("roughness", "noisy", "window", roughness, NOISY, 1.7, 0.08, 0.1),
     Statistic("rest", "stuck", "window", rest, STUCK, 1.7, 1.2),
+    _residuals("lasting routine", "routine_drift", "long", lasting_residual, ROUTINE, 2.0, 1.6),
     _residuals("lasting range", "range", "long", lasting_level, OWN, 2.0, 0.9),
     Statistic("lasting roughness", "noisy", "long", lasting_roughness, NOISY, 1.8, 0.03, 0.1),
     Statistic("novelty", "pattern", "shape", novelty, PATTERN, 2.0, 0.16, 1),
