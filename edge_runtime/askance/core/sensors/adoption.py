@@ -18,7 +18,7 @@ from askance.core.units import describe_duration
 # limit for single readings. One in a few is held to more, in limits: their readings must not have
 # stayed far from their usual level, as with a load that never stops, nor be contradicted.
 _FEW, _BEYOND, _FAR, _CONTRADICTED = 3, 0.9, 1.3, 1.7
-_FAINT = 1.6  # limits. An alert that went further is not taken for a false one.
+_FAINT = 1.3  # limits. An alert that went further is not taken for a false one.
 _HEADROOM = 1.3  # over the peaks of what is to be normal
 
 _LASTING_RANGE = rows_where(lambda each: each.span == "long" and each.expectation == OWN)
