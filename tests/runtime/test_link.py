@@ -131,9 +131,9 @@ def test_a_broker_that_hangs_up_while_it_starts_goes_on_retaining(broker, hang_u
         relay.passes = hang_up_on(lambda packet: kind(packet) == CONNECT and left and left.pop())
         with Link(BrokerSettings(relay.url), "test", ["a"], ("online", b"offline")) as link:
             stay_online(link, [])
-    with connect(broker, ["online"], seen := []) as late:
-        late.publish("online", b"end")
-        wait_for(late, payload_is(b"end"), seen)
+            with connect(broker, ["online"], seen := []) as late:
+                late.publish("online", b"end")
+                wait_for(late, payload_is(b"end"), seen)
     assert [event.payload for event in seen if getattr(event, "retained", False)] == [b"online"]
 
 

@@ -47,7 +47,7 @@ def measured(column, cuts=()):
 def test_an_offset_shows_at_every_span_and_is_not_rough():
     found = measured(np.full(64, -3.0))
     levels = [found[name] for name in NAMES if name.endswith(("relation", "routine", "range"))]
-    assert levels == pytest.approx([-3] * 7) and found["roughness"] == found["step"] == 0
+    assert levels == pytest.approx([-3] * 8) and found["roughness"] == found["step"] == 0
 
 
 def test_one_wild_reading_leaves_no_lasting_evidence():
