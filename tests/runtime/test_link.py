@@ -129,7 +129,7 @@ def test_a_broker_that_hangs_up_while_it_starts_goes_on_retaining(broker, hang_u
     left = [True] * hang_ups
     with Relay(broker) as relay:
         relay.passes = hang_up_on(lambda packet: kind(packet) == CONNECT and left and left.pop())
-        with Link(BrokerSettings(relay.url), "test", ["a"], ("online", b"offline")) as link:
+        with Link(BrokerSettings(relay.url), "device", ["a"], ("online", b"offline")) as link:
             stay_online(link, [])
             with connect(broker, ["online"], seen := []) as late:
                 late.publish("online", b"end")
